@@ -36,7 +36,6 @@ class Hypothesis:
     chance: float
     mean: float
     relative: float  # variance
-    joint_jumps: float = 0
 
     @property
     def variance(self):
@@ -53,9 +52,7 @@ class Hypothesis:
     def updated(self, chance, share, trials):
         a, b = self.beta()
         size = a + b + trials
-        return Hypothesis(
-            chance, clip((a + share * trials) / size), 1 / (size + 1), self.joint_jumps
-        )
+        return Hypothesis(chance, clip((a + share * trials) / size), 1 / (size + 1))
 
     def upside(self, bar):
         between = 0.4 * self.mean + 0.6 * bar
@@ -73,7 +70,7 @@ def merged(*both):
     mean = average(both, "mean")
     chance = sum(h.chance for h in both)
     variance = sum(h.chance * (h.variance + (h.mean - mean) ** 2) for h in both) / chance
-    return Hypothesis(chance, mean, variance / mean / (1 - mean), average(both, "joint_jumps"))
+    return Hypothesis(chance, mean, variance / mean / (1 - mean))
 
 
 def merging_loss(a, b):
@@ -96,13 +93,13 @@ def aged_trend(trend, idle, turn_rate, noise):
 
 class Model:
     def __init__(self, settings, prior):
-        vars(self).update(settings._asdict(), prior=prior, weight=prior, level=1, joint_jumps=0)
+        vars(self).update(settings._asdict(), prior=prior, weight=prior, level=1)
 
 
 class Filter:
     def __init__(self):
         self.hypotheses, self.trend = [Hypothesis(0.5, 0.5, 1 / 3)] * 2, (0, 0, 0)
-        self.level_seen, self.jumps_seen = 1, 0
+        self.level_seen = 1
 
     def present_mean(self, model):
         return with_odds_times(average(self.hypotheses, "mean"), model.level / self.level_seen)
@@ -131,7 +128,7 @@ class Estimator:
         self.arms = [Arm(len(self.models)) for _ in range(n_arms)]
         self.clock, self.past, self.past_variance, self.reviewed = 0, 0.5, 1 / 12, 0
 
-    def aged(self, arm, model, filter, watched, trials):
+    def aged(self, arm, model, filter, trials):
         """The three hypotheses about the arm now, and its trend."""
         idle, revision = self.clock - arm.seen, arm.trials / trials
         spread = arm.usual_spread(arm.latest, trials)
@@ -141,8 +138,7 @@ class Estimator:
         back += model.reversion * idle
         fall = model.failure * idle * (1 - down)
         fall /= 1 + 4 * fall
-        joint = model.together * min(watched, idle)
-        other = model.alone * idle + joint + 0.8 * max(model.joint_jumps - filter.jumps_seen, 0)
+        other = model.jump * idle
         other += 0.115 * math.log((self.clock + 400) / (arm.seen + 400)) if arm.seen >= 0 else 1e6
         jumps = other + back + fall
         stay = 1 / (1 + jumps + jumps**2 / 2)
@@ -157,7 +153,6 @@ class Estimator:
                 h.chance * stay,
                 clip(with_odds_times(h.mean, factor)),
                 min(h.relative * revision + drift, max(h.relative, 0.6)),
-                h.joint_jumps,
             )
             for h in filter.hypotheses
         ]
@@ -174,19 +169,19 @@ class Estimator:
         coin = mean * (1 - mean)
         relative = variance / coin + 0.42 * coin * (other + 0.3 * back) / jumps
         relative = max(min(relative, 0.4), model.jump_variance)
-        return [*hypotheses, Hypothesis(1 - stay, mean, relative, joint / jumps)], trend
+        return [*hypotheses, Hypothesis(1 - stay, mean, relative)], trend
 
     def forecast(self, arm, leader, trials):
         mean = upside = 0
         for model, filter, leading in zip(self.models, arm.filters, leader.filters, strict=True):
-            for h in self.aged(arm, model, filter, 1, trials)[0]:
+            for h in self.aged(arm, model, filter, trials)[0]:
                 mean += model.weight * h.chance * h.mean
                 upside += model.weight * h.chance * h.upside(leading.present_mean(model))
         return mean, upside
 
     def observe(self, arm, share, rewards, trials, evidence):
         pairs = list(zip(self.models, arm.filters, strict=True))
-        ahead = [self.aged(arm, model, filter, rewards, trials) for model, filter in pairs]
+        ahead = [self.aged(arm, model, filter, trials) for model, filter in pairs]
         tosses = clip(share, 0, 1), rewards * evidence
         top = max(h.log_likelihood(*tosses) for hypotheses, _ in ahead for h in hypotheses)
         for (model, filter), (hypotheses, trend) in zip(pairs, ahead, strict=True):
@@ -219,19 +214,15 @@ class Estimator:
         slope += step * tosses * (share - expected) / (expected * (1 - expected))
         filter.trend = clip(slope, -1, 1), step, known + step * tosses * covariance
 
-        old, young, fresh = after = [
+        old, young, fresh = [
             h.updated(chance / sum(chances) + 1e-30, share, tosses)
             for h, chance in zip(hypotheses, chances, strict=True)
         ]
         early = merging_loss(old, young) <= merging_loss(young, fresh)
-        kept = [merged(old, young), fresh] if early else [old, merged(young, fresh)]
-        news = average(after, "joint_jumps")
-        filter.hypotheses = [replace(h, joint_jumps=h.joint_jumps - news) for h in kept]
-        filter.jumps_seen = max(filter.jumps_seen, model.joint_jumps) + news
+        filter.hypotheses = [merged(old, young), fresh] if early else [old, merged(young, fresh)]
         filter.level_seen, gain = model.level, model.gain * rewards
         moved = clip(expected + gain / (1 + gain / 2) * (share - expected))
         model.level *= clip(odds(moved) / odds(expected), 0.5, 2)
-        model.joint_jumps += news
         model.weight *= sum(chances)
 
     def review(self, rewards):

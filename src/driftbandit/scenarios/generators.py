@@ -8,7 +8,6 @@ import numpy as np
 from driftbandit.errors import InputError, whole_number
 from driftbandit.limits import MAX_ARMS, MAX_HORIZON, MAX_SEED
 from driftbandit.parameters import number_between
-from driftbandit.scenarios.functions import from_function as from_function
 from driftbandit.scenarios.piecewise import Piecewise, check_size, stretched
 
 MAX_PERIODS = 100_000  # longer smooth scenarios hold their means for several rounds at a time

@@ -207,7 +207,6 @@ def test_beliefs_name_the_kind_of_change():
     wavy = beliefs(0.5 + 0.3 * np.sin(time / 1000 + np.array([0, 2, 4])))
     assert calm.jump_rate < 1e-4
     assert 1 / 1500 < jumpy.jump_rate < 1 / 170
-    assert jumpy.together > 0.8
     assert seasonal.common_swing > 0.8 > 0.3 > calm.common_swing
     assert wavy.drift > 5 * calm.drift
 

@@ -9,10 +9,17 @@ import driftbandit as db
 from driftbandit.policies.learner import Problem
 from tests.policies.tracker.formats.archive import MEANS, rewards
 
+VERSIONS = range(1, db.Tracker.state_version)
 
-def migrated(policy, kind, features=0, seed=0):
-    with np.load(Path(__file__).parent / "formats" / f"{policy.name}-1-{kind}.npz") as file:
-        learner = policy.migrate(1, dict(file), Problem(3, 10**6, 0, features))
+
+def archived(policy, version, kind):
+    with np.load(Path(__file__).parent / "formats" / f"{policy.name}-{version}-{kind}.npz") as file:
+        return dict(file)
+
+
+def migrated(policy, version, kind, features=0, seed=0):
+    arrays = archived(policy, version, kind)
+    learner = policy.migrate(version, arrays, Problem(3, 10**6, 0, features))
     learner.rng = policy.build(Problem(3, 1, seed, features)).rng
     assert learner.rounds == 5000
     return policy.running(learner)
@@ -28,17 +35,16 @@ def regret(learner, kind, features, seed):
 
 
 @pytest.mark.parametrize(
-    ("policy", "kind", "features"),
+    ("policy", "version", "kind", "features"),
     [
-        (db.Tracker(), "coins", 0),
-        (db.Tracker(), "latencies", 0),
-        (db.LinearTracker(), "latencies", 1),
+        *((db.Tracker(), v, kind, 0) for v in VERSIONS for kind in ("coins", "latencies")),
+        (db.LinearTracker(), 1, "latencies", 1),
     ],
 )
-def test_version_1_keeps_its_best_arm_and_plays_on(policy, kind, features):
+def test_a_state_keeps_its_best_arm_and_plays_on(policy, version, kind, features):
     ours, unbroken = [], []
     for seed in range(1, 6):
-        learner = migrated(policy, kind, features, seed)
+        learner = migrated(policy, version, kind, features, seed)
         assert learner.probabilities([0.5] * features).argmax() == 1
         ours.append(regret(learner, kind, features, seed))
         learner = policy.start(3, seed=seed, n_features=features)
@@ -48,15 +54,23 @@ def test_version_1_keeps_its_best_arm_and_plays_on(policy, kind, features):
 
 
 @pytest.mark.parametrize(("kind", "truth"), [("coins", MEANS), ("latencies", 100 * MEANS - 100)])
-def test_version_1_keeps_its_estimates(kind, truth):
-    beliefs = migrated(db.Tracker(), kind).beliefs()
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_state_keeps_its_estimates(version, kind, truth):
+    beliefs = migrated(db.Tracker(), version, kind).beliefs()
     assert (beliefs.low < truth).all()
     assert (truth < beliefs.high).all()
     assert beliefs.high[1] - beliefs.low[1] < 0.5 * np.ptp(truth)
 
 
-def test_version_1_with_one_value_so_far_goes_on_to_learn():
-    learner = migrated(db.Tracker(), "constant")
+def test_version_2_keeps_the_weight_of_each_kind_of_change():
+    models = archived(db.Tracker(), 2, "coins")["estimator.models"][0]
+    beliefs = migrated(db.Tracker(), 2, "coins").beliefs()
+    assert beliefs.common_swing == pytest.approx(models["weight"] @ (models["gain"] > 0))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_state_with_one_value_so_far_goes_on_to_learn(version):
+    learner = migrated(db.Tracker(), version, "constant")
     assert learner.beliefs().mean == pytest.approx(7)
     for _ in range(300):
         arm = learner.select()

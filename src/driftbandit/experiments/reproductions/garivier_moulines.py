@@ -6,7 +6,7 @@ from dataclasses import replace
 from driftbandit.experiments.reproductions.findings import Findings, Panel, Row, Series
 from driftbandit.experiments.reproductions.runner import Runner
 from driftbandit.scenarios.builtin import scenario
-from driftbandit.scenarios.generators import from_function
+from driftbandit.scenarios.functions import from_function
 
 HORIZON = 10_000
 RIVALS = ("ucb:exploration=0.5", "exp3s:changes=2")

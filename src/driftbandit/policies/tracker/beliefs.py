@@ -20,8 +20,8 @@ class Beliefs:
     """Each arm's mean now, with a 95% interval and its chance of being best; and the world's pace.
 
     `jump_rate` is the jumps that an arm makes a round. `drift` is the standard deviation of an
-    arm's own gradual movement over 1,000 rounds. `together` is the probability that arms jump at
-    the same moments, and `common_swing` that they rise and fall with one level.
+    arm's own gradual movement over 1,000 rounds. `common_swing` is the probability that all arms
+    rise and fall with one level.
     """
 
     mean: np.ndarray
@@ -30,7 +30,6 @@ class Beliefs:
     chance_best: np.ndarray
     jump_rate: float
     drift: float
-    together: float
     common_swing: float
 
 
@@ -60,7 +59,7 @@ def beliefs_of(learner: TrackerLearner) -> Beliefs:
         chance_best = np.full(len(arms), 1 / len(arms))
 
     weights, level = models.weight, mean.mean()
-    jumps = weights @ (models.alone + models.together + models.failure)
+    jumps = weights @ (models.jump + models.failure)
     of_trends = [
         trends.aged((0.0, 0.0, 0.0), 1000.0, turn_rate, 1.0)[2]
         for turn_rate in models.turn_rate.tolist()
@@ -73,7 +72,6 @@ def beliefs_of(learner: TrackerLearner) -> Beliefs:
         chance_best=chance_best,
         jump_rate=float(jumps + BASE_JUMP_RATE / (learner.estimator.clock + TIME_OFFSET)),
         drift=float(span * np.sqrt(variance * level * (1 - level))),
-        together=float(weights @ (models.together > 0)),
         common_swing=float(weights @ (models.gain > 0)),
     )
 
@@ -109,5 +107,5 @@ def _posterior(learner: TrackerLearner, trials: np.ndarray) -> tuple[np.ndarray,
 
 def _age_all(estimator: Estimator, trials: np.ndarray, out: np.ndarray) -> None:
     for arm in range(len(out)):
-        estimator.age(arm, 1.0, trials[arm])
+        estimator.age(arm, trials[arm])
         out[arm] = estimator.ahead[0]

@@ -39,13 +39,13 @@ class Estimator:
     past_variance: float = 1 / 12
     reviewed: int = 0  # the number of rewards at the last review
 
-    def age(self, arm: int, watched: float, trials: float) -> None:
+    def age(self, arm: int, trials: float) -> None:
         """Fill `ahead` with the arm as it may be now, if a reward is worth so many tosses."""
         own = self.histories[arm]
         idle = self.clock - own.seen
         jumps = BASE_JUMP_RATE * math.log1p(idle / (own.seen + TIME_OFFSET))
         outage = math.log1p(idle / (own.seen - own.healthy + OUTAGE_OFFSET))
-        times = idle, min(watched, idle), jumps if own.seen >= 0.0 else 1e6, outage
+        times = idle, jumps if own.seen >= 0.0 else 1e6, outage
         error = 2.0 * own.latest * (1.0 - own.latest) / (trials * own.rewards + 1.0)  # of `usual`
         past = self.past, self.past_variance, own.usual, own.usual_variance + error
         noises = 1.0 / trials, own.trials / trials
@@ -53,7 +53,7 @@ class Estimator:
 
     def forecast(self, arm: int, leader: int, trials: float) -> tuple[float, float]:
         """The arm's mean, and by how much it is expected to beat the leader."""
-        self.age(arm, 1.0, trials)
+        self.age(arm, trials)
         return filters.forecast(self.ahead[0], self.arms[leader], self.models[0])
 
     def observe(
@@ -63,7 +63,7 @@ class Estimator:
 
         Each is worth `trials` tosses for the mean, and `evidence` tosses as a sign of change.
         """
-        self.age(arm, rewards, trials)
+        self.age(arm, trials)
         own, ahead, weighed = self.histories[arm], self.ahead[0], self.weighed
         filters.weigh(ahead, min(max(share, 0.0), 1.0), rewards * evidence, weighed)
         prior_share = min(PRIOR_SHARE * rewards / (self.clock + TIME_OFFSET), 0.5)

@@ -16,7 +16,6 @@ from driftbandit.policies.tracker.hypotheses import Hypothesis
 from driftbandit.policies.tracker.models import MODELS, PER_MODEL
 
 OLD, YOUNG, FRESH = range(3)
-JOINT_JUMP_SHARE = 0.8  # jumps of an unwatched arm for each joint jump seen in another
 EXTRA_JUMP_VARIANCE = 0.42  # in log odds: a jump may leave all past means behind
 JUMP_VARIANCE_FACTOR = 1.3  # the variance of where it lands, over that of the past means
 MAX_JUMP_VARIANCE = 0.4  # the most that this may be, as a relative variance
@@ -29,15 +28,13 @@ FILTERS = record_dtype(
     chance=_PER_HYPOTHESIS,
     means=_PER_HYPOTHESIS,
     relative_variance=_PER_HYPOTHESIS,
-    joint_jumps=_PER_HYPOTHESIS,  # not yet counted, which the hypothesis would be evidence of
     trend=(float, (3, MODELS)),
-    level_seen=PER_MODEL,  # the models' `level` and `joint_jumps` at the arm's last reward
-    jumps_seen=PER_MODEL,
+    level_seen=PER_MODEL,  # the models' `level` at the arm's last reward
 )
 
 
 def blank_filters(n_arms: int) -> np.ndarray:
-    return np.full(n_arms, np.array((0.5, 0.5, 1 / 3, 0.0, 0.0, 1.0, 0.0), FILTERS))
+    return np.full(n_arms, np.array((0.5, 0.5, 1 / 3, 0.0, 1.0), FILTERS))
 
 
 @vectorised
@@ -46,9 +43,8 @@ def _read(filters: Any, part: int, j: int) -> Hypothesis:
 
 
 @vectorised
-def _write(filters: Any, part: int, j: int, h: Hypothesis, joint_jumps: float) -> None:
+def _write(filters: Any, part: int, j: int, h: Hypothesis) -> None:
     filters.chance[part, j], filters.means[part, j], filters.relative_variance[part, j] = h
-    filters.joint_jumps[part, j] = joint_jumps
 
 
 @vectorised
@@ -70,31 +66,28 @@ def age(
     arm: Any,
     models: Any,
     ahead: Any,
-    times: tuple[float, float, float, float],
+    times: tuple[float, float, float],
     noises: tuple[float, float],
     past: tuple[float, float, float, float],
 ) -> None:
     """Write to `ahead` what the arm may be now.
 
-    `times`: the rounds since its last reward; those of them in which it was played; the jumps
-    that every model allows in them; and the log of the factor by which its outage has lengthened.
+    `times`: the rounds since its last reward; the jumps that every model allows in them; and the
+    log of the factor by which its outage has lengthened.
     `noises`: a reward's variance as a share of a coin's, and the factor by which that has been
     revised. `past`: the mean and variance of all arms' past means, then of its own usual mean.
     """
-    idle, watched, base_jumps, outage = times
+    idle, base_jumps, outage = times
     noise, revision = noises
     pooled, pooled_variance, usual, usual_variance = past
     trend, trend_ahead = arm.trend, ahead.trend
     recovery = BASE_RECOVERY * exp(10.0 * (usual - 1.0))
     for j in range(MODELS):
-        # A joint jump in another arm's round shows in that arm, and arrives here as news.
-        joint = models.together[j] * watched
-        news = max(models.joint_jumps[j] - arm.jumps_seen[j], 0.0)
         down = chance_down(_mean(arm, j), usual, usual_variance)
         back = (models.recovery[j] + recovery) * outage * down + models.reversion[j] * idle
         fall = models.failure[j] * idle * (1.0 - down)
         fall /= 1.0 + 4.0 * fall  # an arm that failed long ago has most likely returned
-        jumps = models.alone[j] * idle + base_jumps + joint + JOINT_JUMP_SHARE * news + back + fall
+        jumps = models.jump[j] * idle + base_jumps + back + fall
         odds_of_jump = jumps + 0.5 * jumps * jumps
         stay, each = 1.0 / (1.0 + odds_of_jump), 1.0 / (jumps + _TINY)
 
@@ -107,7 +100,7 @@ def age(
             chance, mean, relative = _read(arm, part, j)
             mean = hyp.inside(hyp.shifted(mean, odds))
             relative = min(relative * revision + drift, max(relative, hyp.MAX_VARIANCE))
-            _write(ahead, part, j, (chance * stay, mean, relative), arm.joint_jumps[part, j])
+            _write(ahead, part, j, (chance * stay, mean, relative))
 
         # A jump lands near the past means, unless it is a failure or a return.
         back, fall, failed = back * each, fall * each, models.failed_share[j] * usual
@@ -120,7 +113,7 @@ def age(
         coin = mean * (1.0 - mean)
         relative = spread / coin + EXTRA_JUMP_VARIANCE * coin * (other + 0.3 * back)
         relative = max(min(relative, MAX_JUMP_VARIANCE), models.jump_variance[j] + 1e-12)
-        _write(ahead, FRESH, j, (odds_of_jump * stay, mean, relative), joint * each)
+        _write(ahead, FRESH, j, (odds_of_jump * stay, mean, relative))
 
 
 @over_models
@@ -169,7 +162,7 @@ def observe(
 
     `prior_share` is the share of the models' weight that goes back to the prior.
     """
-    trend, trend_ahead, joint = arm.trend, ahead.trend, ahead.joint_jumps
+    trend, trend_ahead = arm.trend, ahead.trend
     total = mean = spread = 0.0
     for j in range(MODELS):
         old, young, fresh = _read(ahead, OLD, j), _read(ahead, YOUNG, j), _read(ahead, FRESH, j)
@@ -188,20 +181,15 @@ def observe(
         old = hyp.updated(old, a * scale + _TINY, share, trials)
         young = hyp.updated(young, b * scale + _TINY, share, trials)
         fresh = hyp.updated(fresh, c * scale + _TINY, share, trials)
-        of_old, of_young, of_fresh = joint[OLD, j], joint[YOUNG, j], joint[FRESH, j]
-        news = old[0] * of_old + young[0] * of_young + fresh[0] * of_fresh
 
         early = hyp.merging_loss(old, young) <= hyp.merging_loss(young, fresh)
         to_old, to_young = young[0] if early else 0.0, 0.0 if early else young[0]
-        of_old, of_fresh = old[0] * of_old, fresh[0] * of_fresh
         old = hyp.merged(old, (to_old, young[1], young[2]))
         young = hyp.merged((to_young, young[1], young[2]), fresh)
-        _write(arm, OLD, j, old, (of_old + to_old * of_young) / old[0] - news)
-        _write(arm, YOUNG, j, young, (of_fresh + to_young * of_young) / young[0] - news)
+        _write(arm, OLD, j, old)
+        _write(arm, YOUNG, j, young)
 
-        arm.jumps_seen[j] = max(arm.jumps_seen[j], models.joint_jumps[j]) + news
         arm.level_seen[j] = models.level[j]
-        models.joint_jumps[j] += news
         models.level[j] *= rise
         models.weight[j] = weight = models.weight[j] * evidence
         total += weight

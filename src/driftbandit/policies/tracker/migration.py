@@ -1,22 +1,37 @@
-"""Carries over what a Tracker of state version 1 had learned."""
+"""Carries over what a Tracker of an earlier state version had learned."""
 
 from typing import Any
 
 import numpy as np
 
-from driftbandit.kernel.state import restore
+from driftbandit.kernel.state import restore, snapshot
 from driftbandit.policies.reward_models.binomial import BinomialRewards
 from driftbandit.policies.tracker.hypotheses import EDGE, MAX_VARIANCE
 from driftbandit.policies.tracker.learner import TrackerLearner
 from driftbandit.policies.tracker.models import MODELS
 
-# For each of version 1's models, the number of the nearest one now.
-_NEAREST = np.array([
+# For each of an earlier version's models, the number of the nearest one now.
+_FROM_2 = np.array([
+    0,  1, 2, 3,  1, 2, 2, 3,  4, 5, 6, 7,  8, 9, 10, 11,  12, 13, 14, 15,  16, 17, 18, 19,
+])  # fmt: skip
+_FROM_1 = _FROM_2[[
     0,  1, 1, 2, 3,  4, 5, 6, 7,  8, 9, 10,  0, 0, 12, 13, 13,
     16, 16, 17, 18, 19, 19,  20, 20, 21, 22, 23,  1, 2, 5, 6,
-])  # fmt: skip
-_WEIGHT_ROW = 7  # of its table of models
+]]  # fmt: skip
+_WEIGHT_ROW = 7  # of version 1's table of models
 _TRUSTED = 2000.0  # it clipped the tails of amounts, so its means count as at most so many rewards
+
+
+def from_version_2(fresh: TrackerLearner, old: dict[str, Any]) -> TrackerLearner:
+    """It had more models. Each one now takes over from the weightiest of those nearest to it."""
+    arrays, models = snapshot(fresh), old["estimator.models"][0]
+    sources = ((np.arange(MODELS)[:, None] == _FROM_2) * models["weight"]).argmax(axis=1)
+    for name in (arms := arrays["estimator.arms"]).dtype.names or ():
+        arms[name] = old["estimator.arms"][name][..., sources]
+    table = arrays["estimator.models"]
+    table["weight"] = np.bincount(_FROM_2, models["weight"], MODELS)
+    table["level"] = models["level"][sources]
+    return restore(fresh, old | {"estimator.arms": arms, "estimator.models": table})
 
 
 def from_version_1(learner: TrackerLearner, old: dict[str, Any]) -> TrackerLearner:
@@ -54,9 +69,9 @@ def from_version_1(learner: TrackerLearner, old: dict[str, Any]) -> TrackerLearn
     estimator.past = float(old["estimator.past"])
     estimator.past_variance = max(float(old["estimator.past_square"]) - estimator.past**2, 1e-12)
 
-    weights = old["estimator.models"].reshape(-1, len(_NEAREST))[_WEIGHT_ROW]
+    weights = old["estimator.models"].reshape(-1, len(_FROM_1))[_WEIGHT_ROW]
     models = estimator.models[0]
-    models.weight = 0.9 * np.bincount(_NEAREST, weights, MODELS) + 0.1 * models.prior
+    models.weight = 0.9 * np.bincount(_FROM_1, weights, MODELS) + 0.1 * models.prior
     learner.rewards = estimator.reviewed = int(old["rewards"])
     learner.leader, learner.means[:] = int(old["leader"]), means
     learner.upsides[:], learner.outdated = old["upsides"], True
@@ -76,3 +91,6 @@ def _set_moments(
     model.arms["slack"], model.arms["noise"] = slack, noise if amounts else means * (1 - means)
     for name in ("average", "slack", "noise"):
         model.pooled[name] = np.average(model.arms[name], weights=counts)
+
+
+MIGRATIONS = {1: from_version_1, 2: from_version_2}

@@ -12,8 +12,7 @@ from driftbandit.kernel.state import record_dtype
 
 
 class Model(NamedTuple):
-    alone: float = 0.0  # the chance a round that an arm jumps by itself
-    together: float = 0.0  # that all arms jump
+    jump: float = 0.0  # the chance a round that an arm jumps
     failure: float = 0.0  # that an arm at its usual mean fails
     failed_share: float = 0.0  # the share of its usual mean that a failed arm keeps
     jump_variance: float = 0.0  # the least relative variance of a jump: near 1, it goes to 0 or 1
@@ -27,15 +26,14 @@ class Model(NamedTuple):
 # Each kind has a prior weight, which its models share equally.
 KINDS = {
     "calm": (4.0, [Model()]),
-    "lone jumps": (1.0, [Model(alone=rate) for rate in (1e-4, 7e-4, 5e-3)]),
-    "joint jumps": (1.2, [Model(together=rate) for rate in (5e-5, 3e-4, 1.5e-3, 7e-3)]),
+    "jumps": (2.2, [Model(jump=rate) for rate in (1e-4, 7e-4, 5e-3)]),
     "outages": (
         0.6,
         [
-            Model(failure=1e-4, failed_share=0.8, recovery=0.75, alone=2e-5),
-            Model(failure=4e-4, failed_share=0.3, recovery=1.0, alone=5e-5),
-            Model(failure=1e-3, failed_share=0.02, recovery=0.7, alone=5e-5),
-            Model(failure=5e-3, failed_share=0.02, recovery=0.7, alone=1e-3, jump_variance=0.9),
+            Model(failure=1e-4, failed_share=0.8, recovery=0.75, jump=2e-5),
+            Model(failure=4e-4, failed_share=0.3, recovery=1.0, jump=5e-5),
+            Model(failure=1e-3, failed_share=0.02, recovery=0.7, jump=5e-5),
+            Model(failure=5e-3, failed_share=0.02, recovery=0.7, jump=1e-3, jump_variance=0.9),
         ],
     ),
     "drift": (
@@ -50,16 +48,14 @@ KINDS = {
     "trends": (1.2, [Model(turn_rate=rate) for rate in (2.5e-5, 1.2e-4, 5e-4, 2e-3)]),
     "common level": (
         0.9,
-        [Model(gain=gain, alone=1e-5) for gain in (0.0025, 0.01, 0.0375)]
+        [Model(gain=gain, jump=1e-5) for gain in (0.0025, 0.01, 0.0375)]
         + [Model(gain=0.00625, drift=3e-7)],
     ),
 }
 MODELS = sum(len(models) for _, models in KINDS.values())
 PER_MODEL = (float, MODELS)
-# Only the last three change: the weight, the common level's odds, and the joint jumps so far.
-TABLE = record_dtype(
-    **dict.fromkeys([*Model._fields, "prior", "weight", "level", "joint_jumps"], PER_MODEL)
-)
+# Only the last two change: the weight, and the common level's odds.
+TABLE = record_dtype(**dict.fromkeys([*Model._fields, "prior", "weight", "level"], PER_MODEL))
 
 
 def model_table() -> np.ndarray:
@@ -67,4 +63,4 @@ def model_table() -> np.ndarray:
     rows = [(*model, weight / len(models)) for weight, models in KINDS.values() for model in models]
     *settings, prior = np.array(rows).T
     prior /= prior.sum()
-    return np.array([(*settings, prior, prior, 1.0, 0.0)], TABLE)
+    return np.array([(*settings, prior, prior, 1.0)], TABLE)

@@ -15,7 +15,7 @@ from driftbandit.policies.running import Running
 from driftbandit.policies.tracker.beliefs import Beliefs, beliefs_of
 from driftbandit.policies.tracker.estimator import blank_estimator
 from driftbandit.policies.tracker.learner import TrackerLearner
-from driftbandit.policies.tracker.migration import from_version_1
+from driftbandit.policies.tracker.migration import MIGRATIONS
 
 
 class RunningTracker(Running):
@@ -28,20 +28,20 @@ class RunningTracker(Running):
 class Tracker(Policy):
     """Learns how its world changes, and explores as much as that is worth. The default.
 
-    Rule: filter every arm under 24 models of change (jumps alone or together, outages, drift,
-        trends, a common level), weighted by how well they have predicted. Play the highest mean;
-        look at another arm when its expected upside, times its wait, outweighs its gap. Each of K
-        available arms has a probability of at least 0.001 / K.
+    Rule: filter every arm under 20 models of change (jumps, outages, drift, trends, a common
+        level), weighted by how well they have predicted. Play the highest mean; look at another
+        arm when its expected upside, times its wait, outweighs its gap. Each of K available arms
+        has a probability of at least 0.001 / K.
     Parameters: none. Rewards may have any scale and shape. A tail that recurs counts in full.
     Guarantee: none. The evidence is empirical.
     Departures: a late reward is taken as news of the round in which it arrives.
-    Cost: O(K) a round, and 3.4 kB an arm.
+    Cost: O(K) a round, and 2.1 kB an arm.
     Reference: original; described in docs/tracker.md.
     """
 
     name = "tracker"
     traits = Trait.LIVE | Trait.NEW_ARMS | Trait.CLOCK | Trait.SCALE_FREE
-    state_version = 2
+    state_version = 3
 
     def learner(self, problem: Problem) -> Learner:
         n = problem.n_arms
@@ -62,7 +62,7 @@ class Tracker(Policy):
         return blank_rewards(n_arms)
 
     def migrate(self, version: int, arrays: dict[str, Any], problem: Problem) -> Learner | None:
-        return from_version_1(self.build(problem), arrays) if version == 1 else None
+        return MIGRATIONS[version](self.build(problem), arrays) if version in MIGRATIONS else None
 
     def running(self, learner: Learner) -> RunningTracker:
         return RunningTracker(learner, bounded=False)
