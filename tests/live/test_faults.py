@@ -104,7 +104,7 @@ def test_opening_without_arms_creates_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("durability", "level"), [(None, 1), ("process", 1), ("power", 2)])
+@pytest.mark.parametrize(("durability", "level"), [(None, 2), ("process", 1), ("power", 2)])
 def test_durability_sets_how_sqlite_syncs(path, durability, level):
     bandit = db.Bandit(store=path, durability=durability)
     assert bandit._journal.database.run("PRAGMA synchronous") == [(level,)]

@@ -160,3 +160,18 @@ def test_a_frozen_server_is_given_up_on_and_used_again_afterwards(postgres, url,
         assert time.monotonic() - began < 30
     assert bandit.reward(bandit.choose().id, 1)
     assert bandit.stats().decisions == 1
+
+
+def test_a_store_that_cannot_be_written_says_so(url):
+    with closing(database_at(url, may_create=True)) as store:
+        store.check_writable()
+    with closing(database_at(f"{url}?options=-cdefault_transaction_read_only%3Don")) as store:
+        assert store.bandits() == {}
+        with pytest.raises(db.StoreError, match="read-only"):
+            store.check_writable()
+        assert store.bandits() == {}
+
+
+def test_an_escaped_at_sign_and_one_in_the_query_are_taken():
+    store = database_at("postgresql://me:p%40ss@127.0.0.1/shop?application_name=a@b")
+    assert (store.options["password"], store.options["application_name"]) == ("p@ss", "a@b")

@@ -25,7 +25,7 @@ def test_a_copy_made_by_vacuum_gets_its_log_back_when_first_written(path, tmp_pa
             assert copy.run("PRAGMA journal_mode") == [("wal",)]
 
 
-@pytest.mark.parametrize(("durability", "full"), [("process", 0), ("power", 1)])
+@pytest.mark.parametrize(("durability", "full"), [("process", 0), ("power", 1), (None, 1)])
 def test_surviving_a_power_loss_asks_the_drive_to_flush(path, durability, full):
     with closing(database_at(path, durability)) as store:
         assert store.run("PRAGMA fullfsync") == [(full,)]
@@ -33,6 +33,7 @@ def test_surviving_a_power_loss_asks_the_drive_to_flush(path, durability, full):
 
 def test_the_log_stays_small_and_nobody_can_commit_during_a_checkpoint(path, monkeypatch):
     monkeypatch.setattr(backend, "WAL_BYTES", 100_000)
+    monkeypatch.setattr(backend, "_LOOK_EVERY", 64)
     refused, connect = [], backend.Sqlite._connect
 
     def try_to_write(sql):

@@ -19,7 +19,7 @@ def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     durability: Annotated[
         str, typer.Option(help="What an answered request survives on SQLite: process or power.")
-    ] = "process",
+    ] = "power",
     access_log: Annotated[bool, typer.Option("--access-log", help="Log every request.")] = False,
     max_open: Annotated[
         int, typer.Option(min=1, help="How many bandits to keep in memory. Others open when used.")

@@ -171,7 +171,7 @@ class RemoteBandit:
             raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
         with (
             self._log(format, since, until) as response,
-            replacing(path) as draft,
+            replacing(path, private=True) as draft,
             draft.open("wb") as file,
         ):
             file.writelines(response.iter_bytes())

@@ -331,11 +331,8 @@ class Bandit:
         """Write the whole bandit to a file, which is replaced whole or not at all."""
         if self._journal.durable:
             raise InputError("save is for a bandit in memory. This one is already in its store.")
-        data = self._to_bytes()
-        with replacing(Path(path).expanduser()) as draft, draft.open("wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
+        with replacing(Path(path).expanduser(), private=True) as draft:
+            draft.write_bytes(self._to_bytes())
 
     @classmethod
     def load(
@@ -377,11 +374,15 @@ class Bandit:
         """Write the decisions from `since` up to `until` as a log: .csv, .tsv or .parquet."""
         from driftbandit.tables import write_table
 
-        write_table(path, *self._log("export", since, until))
+        write_table(path, *self._log("export", since, until), private=True)
 
     def prune(self, before: datetime | float) -> int:
         """Delete stored events from before a time, and say how many. The bandit is unchanged."""
-        return self._stored("prune").prune(_seconds("before", before))
+        seconds, journal = _seconds("before", before), self._journal
+        if not isinstance(journal, StoredJournal):
+            raise InputError("prune needs a store: a bandit in memory keeps no log.")
+        with journal.database.freeing_space():
+            return journal.prune(seconds)
 
     def close(self) -> None:
         """Let go of the store. Later calls are refused."""

@@ -198,6 +198,7 @@ def _arms(state: State, name: str | None, monitor: ChangeMonitor) -> Iterator[_A
             else {},
             broken_guardrails=learning.guardrails.broken(number, name),
             overdue=number in state.monitoring.overdue.overdue,
+            cancelled=counts.cancelled,
         )
         yield _Arm(stats, sum(map(config.weigh, owed)))
 

@@ -37,7 +37,8 @@ class ArmStats:
     `share` is of the latest decisions. `probability` is for the next, unless contexts decide it.
     `total` is the sum of its rewards, and `metrics` holds each metric's recent mean.
     `broken_guardrails` names the metrics whose limits the arm probably breaks, and `overdue` says
-    that it has stopped answering.
+    that it has stopped answering. A decision that is withdrawn moves from `decisions` to
+    `cancelled`, so their sum never falls.
     """
 
     estimate: float | None
@@ -53,6 +54,7 @@ class ArmStats:
     metrics: dict[str, float] = field(default_factory=dict)
     broken_guardrails: list[str] = field(default_factory=list)
     overdue: bool = False
+    cancelled: int = 0
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,14 @@ from driftbandit.forks import guard
 from driftbandit.store.schema import BANDIT_TABLES, FORMAT, SCHEMA
 
 PATIENCE = 10.0  # seconds to wait for a lock, a connection or an answer
+PROBE_BYTES = 2**17  # that `check_writable` writes
 DURABILITIES = ("process", "power")
+# A URL of another kind, or a connection string. As a file's name, its password would be shown.
+_NOT_A_PATH = re.compile(
+    r"^[\w+]{2,}:|^(:memory:)?$|\?|.\w://|:[^/\\]*@|(password|pwd)\s*="
+    r"|(^|[\s;'\"])(host|hostaddr|port|dbname|user|service|server)\s*=",
+    re.IGNORECASE,
+)
 
 
 class Database(ABC):
@@ -59,6 +66,18 @@ class Database(ABC):
 
     @abstractmethod
     def tables(self) -> set[str]: ...
+
+    @abstractmethod
+    def check_writable(self) -> None:
+        """Raise StoreError if the store is full or read-only. It writes, and takes that back."""
+
+    @contextmanager
+    def freeing_space(self) -> Iterator[None]:
+        """For work that deletes, in small transactions, so that it can succeed on a full disk.
+
+        Enter it before the first read or transaction. It holds no lock meanwhile.
+        """
+        yield
 
     def read(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         with self.lock:
@@ -148,7 +167,7 @@ def database_at(store: Any, durability: str | None = None, may_create: bool = Fa
         hint = suggestion(str(durability), DURABILITIES)
         raise InputError(f"durability cannot be {durability!r}. {hint}")
     if not isinstance(store, str | os.PathLike):
-        raise InputError(f"store must be a URL or a path, not {store!r}.")
+        raise InputError(f"store must be a URL or a path, not {type(store).__name__}.")
     url = str(os.fspath(store))
     if match := re.match(r"postgres(ql)?(\+psycopg2?)?://", url):
         try:
@@ -157,8 +176,10 @@ def database_at(store: Any, durability: str | None = None, may_create: bool = Fa
             raise InputError("PostgreSQL needs: pip install 'driftbandit[postgres]'") from None
         return Postgres("postgresql://" + url[match.end() :], may_create)
     path = url.removeprefix("sqlite:///")
-    if re.match(r"[\w+]{2,}:", path) or path in ("", ":memory:") or "?" in path:
-        raise InputError("store must be sqlite:///PATH, a file's path, or postgresql://…")
+    if _NOT_A_PATH.search(path):
+        raise InputError(
+            "store must be sqlite:///PATH, a file's path, or postgresql://USER:PASSWORD@HOST/NAME."
+        )
     from driftbandit.store.sqlite import Sqlite
 
-    return Sqlite(Path(path).expanduser(), durability or "process", may_create)
+    return Sqlite(Path(path).expanduser(), durability or "power", may_create)

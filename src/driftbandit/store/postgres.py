@@ -1,5 +1,6 @@
 """A store in PostgreSQL. Nothing is set for a session, so a pooler may hand sessions around."""
 
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 import psycopg
 
 from driftbandit.errors import InputError, StoreError
-from driftbandit.store.database import Database
+from driftbandit.store.database import PROBE_BYTES, Database
 from driftbandit.store.pool import ConnectionPool, shared_pool
 
 STALL_SECONDS = 4.0  # a holder of a lock that is silent for so long loses it to those who wait
@@ -36,6 +37,11 @@ _END_STALLED = f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_a
     AND classid = {_LOCKS} AND objid::bigint = %s AND objsubid = 2
     AND usename = current_user AND wait_event_type = 'Client'
     AND state_change < clock_timestamp() - make_interval(secs => %s)"""
+# A new table needs new room, whereas one of ours may have some left in its last page.
+_PROBE = f"""BEGIN; CREATE TEMPORARY TABLE driftbandit_probe AS
+    SELECT repeat('x', 1024) FROM generate_series(1, {PROBE_BYTES // 1024}); ROLLBACK"""
+# libpq would take the rest of such a password for the host or the database, which errors name.
+_STRAY_AT = re.compile(r"postgresql://[^@/]*[@/][^?]*@")
 
 
 class Postgres(Database):
@@ -47,9 +53,14 @@ class Postgres(Database):
     def __init__(self, url: str, may_create: bool) -> None:
         super().__init__(may_create)
         try:
+            if _STRAY_AT.match(url):
+                raise ValueError
             given = psycopg.conninfo.conninfo_to_dict(url)
-        except psycopg.Error:  # its message could show the password
-            raise InputError("store: write it as postgresql://USER:PASSWORD@HOST/NAME.") from None
+        except (psycopg.Error, ValueError):  # its message could show the password
+            raise InputError(
+                "store: write it as postgresql://USER:PASSWORD@HOST/NAME. In a user or password, "
+                "write @ as %40, / as %2F, % as %25 and a space as %20."
+            ) from None
         self.options: dict[str, Any] = _CONNECTING | given | {"client_encoding": "utf8"}
         self.dialect = {"bytes": "BYTEA", "clustered": ""}
 
@@ -119,6 +130,17 @@ class Postgres(Database):
     def tables(self) -> set[str]:
         rows = self.run("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
         return {name for (name,) in rows}
+
+    def check_writable(self) -> None:
+        with self.lock:
+            try:
+                self._borrow()
+                with suppress(psycopg.errors.InsufficientPrivilege):  # this role cannot tell
+                    self._connection.execute(_PROBE, prepare=False)
+            except psycopg.Error as fault:
+                raise self._failure(fault) from fault
+            finally:
+                self.rollback()
 
     def _start(self) -> None:
         self._pool = None

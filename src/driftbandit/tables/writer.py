@@ -26,7 +26,9 @@ _SEPARATORS = re.compile(r"[,;\t|\r\n]")
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", datetime: "TIMESTAMPTZ"}
 
 
-def write_table(path: str | os.PathLike[str], header: Sequence[str], rows: Rows) -> None:
+def write_table(
+    path: str | os.PathLike[str], header: Sequence[str], rows: Rows, private: bool = False
+) -> None:
     """Write .csv, .tsv (either with .gz) or .parquet, a row at a time, and whole or not at all.
 
     A cell is text, a number, a boolean, a datetime or None.
@@ -35,7 +37,7 @@ def write_table(path: str | os.PathLike[str], header: Sequence[str], rows: Rows)
     name = path.name.lower()
     if not name.endswith((".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")):
         raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
-    with replacing(path) as draft:
+    with replacing(path, private) as draft:
         if name.endswith(".parquet"):
             _write_parquet(draft, header, rows)
         else:
