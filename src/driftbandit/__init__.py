@@ -23,6 +23,8 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    from driftbandit.policies.registry import class_names
-
+    try:
+        from driftbandit.policies.registry import class_names
+    except ImportError:  # in driftbandit-client, where `help` must not stumble on the other names
+        return ["AsyncClient", "Client", "__version__"]
     return [*__all__, *class_names(), "__version__"]
