@@ -12,12 +12,13 @@ RUN pip install --no-cache-dir "./source[serve,postgres]" && rm -r source
 ARG PRECOMPILE=""
 RUN driftbandit precompile --live-only $PRECOMPILE
 
-# Without DRIFTBANDIT_STORE, the store is an SQLite file in this folder.
+# Without DRIFTBANDIT_STORE, the store is an SQLite file in this folder, with its tokens.
 RUN useradd --uid 10001 --create-home driftbandit && install -d -o driftbandit /data
+VOLUME /data
 USER 10001
 WORKDIR /data
 
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/ready')"]
+    CMD ["python", "-c", "import httpx; httpx.get('http://127.0.0.1:8000/ready', trust_env=False).raise_for_status()"]
 CMD ["driftbandit", "serve", "--host", "0.0.0.0"]

@@ -1,4 +1,4 @@
-# The service and its database. docs/starting.md says how to set the three secrets.
+# The service and its database. docs/runbook.md says how to set the three secrets.
 services:
   driftbandit:
     build: .

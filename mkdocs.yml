@@ -72,7 +72,6 @@ nav:
       - client.md
       - monitoring.md
       - databases.md
-      - starting.md
       - runbook.md
   - Logs:
       - logs.md

@@ -74,7 +74,7 @@ def client_tasks(url, name, seconds):
 
 
 def main(store, seconds):
-    with server("driftbandit", "serve", "--store", store) as (port, admin):
+    with server("driftbandit", "serve", "--no-auth", "--store", store) as (port, admin):
 
         def rate(way):
             path = f"/bandits/{(name := uuid.uuid4().hex)}"

@@ -19,7 +19,7 @@ SESSIONS = "SELECT count(*) - 1 FROM pg_stat_activity WHERE datname = current_da
 
 
 def main(store, bandits):
-    with server("driftbandit", "serve", "--store", store) as (_, client):
+    with server("driftbandit", "serve", "--no-auth", "--store", store) as (_, client):
 
         def decide(number):
             began = time.perf_counter()

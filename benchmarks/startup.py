@@ -30,7 +30,9 @@ def seconds_until_ready(environment, folder):
     command = [*DRIFTBANDIT, "serve", "--port", "0", "--store", str(folder / "store.db")]
     with httpx.Client(trust_env=False, timeout=120) as client:
         began = time.perf_counter()
-        with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as server:
+        with subprocess.Popen(
+            command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        ) as server:
             try:
                 url = json.loads(server.stderr.readline())["url"]
                 while client.get(url + "ready").status_code != 200:

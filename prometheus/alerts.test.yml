@@ -133,7 +133,7 @@ tests:
         eval_time: 9m
         exp_alerts:
           - exp_labels: {instance: a, severity: critical}
-            exp_annotations: {summary: "a cannot reach its store."}
+            exp_annotations: {summary: "a cannot write to its store."}
   - interval: 1m
     input_series:
       - series: 'driftbandit_request_seconds_count{route="/bandits/{name}/decisions", status="200"}'
@@ -154,6 +154,36 @@ tests:
       - series: 'driftbandit_request_seconds_bucket{route="/bandits/{name}/decisions", le="1.0"}'
         values: 0+100x30
       - series: 'driftbandit_request_seconds_bucket{route="/bandits/{name}/decisions", le="+Inf"}'
+        values: 0+100x30
+    alert_rule_test:
+      - {alertname: DriftbanditSlowDecisions, eval_time: 10m}
+      - alertname: DriftbanditSlowDecisions
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "One request for decisions in a hundred takes over 250 ms."}
+  - interval: 1m
+    input_series:
+      - series: 'driftbandit_request_seconds_bucket{route="/bandits/{name}/calls", le="0.25"}'
+        values: 0+100x10 1090+90x19
+      - series: 'driftbandit_request_seconds_bucket{route="/bandits/{name}/calls", le="1.0"}'
+        values: 0+100x30
+      - series: 'driftbandit_request_seconds_bucket{route="/bandits/{name}/calls", le="+Inf"}'
+        values: 0+100x30
+    alert_rule_test:
+      - {alertname: DriftbanditSlowDecisions, eval_time: 10m}
+      - alertname: DriftbanditSlowDecisions
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "One request for decisions in a hundred takes over 250 ms."}
+  - interval: 1m
+    input_series:
+      - series: 'driftbandit_request_seconds_bucket{route="/ofrep/v1/evaluate/flags/{key}", le="0.25"}'
+        values: 0+100x10 1090+90x19
+      - series: 'driftbandit_request_seconds_bucket{route="/ofrep/v1/evaluate/flags/{key}", le="1.0"}'
+        values: 0+100x30
+      - series: 'driftbandit_request_seconds_bucket{route="/ofrep/v1/evaluate/flags/{key}", le="+Inf"}'
         values: 0+100x30
     alert_rule_test:
       - {alertname: DriftbanditSlowDecisions, eval_time: 10m}

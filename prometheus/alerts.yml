@@ -61,11 +61,11 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach its store."
+          summary: "{{ $labels.instance }} cannot write to its store."
       - alert: DriftbanditErrors
         expr: |
-          sum(rate(driftbandit_request_seconds_count{route=~"/bandits/.+", status=~"5.."}[5m]))
-          / sum(rate(driftbandit_request_seconds_count{route=~"/bandits/.+"}[5m])) > 0.01
+          sum(rate(driftbandit_request_seconds_count{route=~"/(bandits|ofrep)/.+", status=~"5.."}[5m]))
+          / sum(rate(driftbandit_request_seconds_count{route=~"/(bandits|ofrep)/.+"}[5m])) > 0.01
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -73,7 +73,7 @@ groups:
       - alert: DriftbanditSlowDecisions
         expr: |
           histogram_quantile(0.99, sum by (le) (
-            rate(driftbandit_request_seconds_bucket{route=~".+/decisions.*"}[5m])
+            rate(driftbandit_request_seconds_bucket{route=~".+/(decisions.*|rankings|calls)|/ofrep/.+"}[5m])
           )) > 0.25
         for: 5m
         labels: {severity: warning}

@@ -13,7 +13,7 @@ import pytest
 import driftbandit as db
 from driftbandit.client import sender
 from driftbandit.client.connection import Connection
-from driftbandit.service.guard import Tokens
+from driftbandit.service.tokens import Tokens
 from tests.live.support import free_port, frozen, play, wait_for
 from tests.service.server import Server, ServerThread
 
@@ -174,7 +174,7 @@ def test_each_cause_of_an_outage_is_named_once(sqlite, connect, caplog):
                 client.flush(timeout=0.05)
         wait_for(lambda: "401" in caplog.text)
         assert bandit.choose().local
-        with pytest.raises(db.StoreError, match="valid token"):
+        with pytest.raises(db.StoreError, match="token is wrong"):
             bandit.stats()
     assert (caplog.text.count("answered 503"), caplog.text.count("answered 401")) == (1, 1)
 

@@ -23,13 +23,19 @@ __all__ = ["Server", "ServerThread", "wait_for"]
 
 
 class Server:
-    def __init__(self, store, *options, **environment):
+    """It asks for no token, unless `auth` is true or the environment gives it some."""
+
+    def __init__(self, store, *options, auth=False, **environment):
+        if not (auth or "DRIFTBANDIT_ADMIN_TOKEN" in environment):
+            options = ("--no-auth", *options)
         self.folder = tempfile.TemporaryDirectory()
         self.log = Path(self.folder.name) / "log"
         command = [sys.executable, "-m", "driftbandit", "serve", "--port", "0", *options]
-        with self.log.open("w") as log:
+        self.printed = self.log.with_name("printed")
+        with self.log.open("w") as log, self.printed.open("w") as printed:
             self.process = subprocess.Popen(
                 command + (["--store", store] if store else []),
+                stdout=printed,
                 stderr=log,
                 cwd=self.folder.name,
                 env=os.environ | environment,
@@ -67,10 +73,11 @@ class ServerThread:
     "late" (all is done, and the answer waits for the fault to end) or "page" (200, but not JSON).
     """
 
-    def __init__(self, store, tokens=None):
+    def __init__(self, store, tokens=None, origins=()):
         self.store, self.fault, self.paths = str(store), None, []
         self.pool = BanditPool(self.store)
-        self.app, self.listener = build_app(self.pool, tokens), listen("127.0.0.1", 0)
+        self.app = build_app(self.pool, tokens, origins=origins)
+        self.listener = listen("127.0.0.1", 0)
         self.url = f"http://127.0.0.1:{self.listener.getsockname()[1]}"
         self.server = uvicorn.Server(uvicorn.Config(self, log_config=None, interface="asgi3"))
         self.thread = threading.Thread(target=self.server.run, args=[[self.listener]], daemon=True)

@@ -243,3 +243,10 @@ def test_a_bad_token_gets_a_message_and_another_try(server, page):
 def test_the_api_page_works_with_nothing_but_the_server(server, page):
     page.goto(f"{server.url}/docs")
     expect(page.locator(".opblock-summary-path").first).to_contain_text("/decisions")
+
+
+def test_the_printed_link_signs_in_and_leaves_no_token_in_the_address(page, server):
+    page.goto(f"{server.url}/#token={ADMIN}")
+    expect(page.locator("#view")).to_be_visible()
+    assert ADMIN not in page.url
+    assert ADMIN not in server.printed.read_text()  # it was given, and not generated

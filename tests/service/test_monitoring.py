@@ -170,7 +170,7 @@ def test_guardrails_lift_and_a_rising_cost_are_reported(sqlite):
     assert found["driftbandit_guardrails_met", "api"] == 0
     assert found["driftbandit_guardrail_broken", "b", "api", "ms"] == 1
     assert found["driftbandit_lift", "api", "high"] > found["driftbandit_lift", "api", "low"]
-    total = sum(found["driftbandit_reward_sum", arm, "api"] for arm in "ab")
+    total = sum(found["driftbandit_reward_amount", arm, "api"] for arm in "ab")
     assert total == pytest.approx(400 * 1020, rel=1e-3)
 
 
@@ -191,3 +191,25 @@ def test_each_rule_is_tested_and_uses_metrics_that_exist(sqlite):
         told.close()
     used = {re.sub("_(count|bucket)$", "", name) for name in re.findall(r"driftbandit_\w+", rules)}
     assert used <= offered
+
+
+def test_cancelling_lowers_no_counter(sqlite):
+    bandit, pool = db.Bandit(["a"], store=sqlite, name="api"), BanditPool(sqlite)
+    made = bandit.choose_many(3)
+    bandit.cancel(made[0].id)
+    found = scrape(pool)
+    assert [found[f"driftbandit_{n}_total", "a", "api"] for n in ("decisions", "cancelled")] == [
+        3,
+        1,
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
+def test_promtool_accepts_the_metrics(sqlite):
+    play(db.Bandit(["a", "b"], store=sqlite, holdout=0.5), "a".__eq__, 100)
+    (pool := BanditPool(sqlite)).compiled = True
+    registry = metrics.new_registry(pool)
+    scope = {"method": "GET", "path": "/"}
+    metrics.MetricsMiddleware(None, registry)._note(scope, 200, 0.01)
+    registry.register(Alerts())
+    subprocess.run(["promtool", "check", "metrics"], input=generate_latest(registry), check=True)

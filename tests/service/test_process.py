@@ -1,14 +1,17 @@
 """The real server: starting, stopping, failing, and facing a fuzzer."""
 
 import itertools
+import re
+import resource
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
@@ -112,3 +115,25 @@ def test_schemathesis_finds_no_server_error(sqlite, tmp_path):
         assert run.returncode == 0, run.stdout[-4000:]
         assert server.client.get(SHOP).json()["decisions"] > 0
         assert [line for line in server.lines() if line["level"] == "error"] == []
+
+
+def test_it_raises_a_low_limit_on_open_files(sqlite):
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limit[1]))
+    try:
+        server = Server(sqlite)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limit)
+    with server, ExitStack() as callers:
+        for _ in range(300):
+            callers.enter_context(
+                socket.create_connection(("127.0.0.1", httpx.URL(server.url).port))
+            )
+        assert server.client.put(SHOP, json={"arms": ["a"]}).status_code == 201
+
+
+def test_the_image_keeps_its_store_in_a_volume_that_its_user_owns():
+    image = (Path(__file__).parents[2] / "Dockerfile").read_text()
+    folder = re.findall(r"^WORKDIR (.+)", image, re.MULTILINE)[-1]
+    # Docker discards what is done to a volume's folder after it is declared.
+    assert image.index(f"-o driftbandit {folder}") < image.index(f"\nVOLUME {folder}\n")

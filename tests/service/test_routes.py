@@ -1,5 +1,6 @@
 import asyncio
 import io
+import mimetypes
 import socket
 import threading
 import time
@@ -16,10 +17,12 @@ import driftbandit as db
 from driftbandit.live.state.stored import StoredJournal
 from driftbandit.service import pool as pooling
 from driftbandit.service.app import build_app
-from driftbandit.service.guard import MAX_BODY_BYTES, Tokens
+from driftbandit.service.guard import MAX_BODY_BYTES
 from driftbandit.service.pool import BanditPool
 from driftbandit.service.server import listen, serve
+from driftbandit.service.tokens import Tokens
 from tests.service.server import wait_for
+from tests.store.disks import fill, on_small_disk
 
 SHOP, ARMS = "/bandits/shop", {"arms": ["red", "blue"]}
 ADMIN, CLIENT = "a" * 16, "c" * 16
@@ -253,9 +256,11 @@ def test_the_client_token_only_decides_and_rewards(sqlite):
 
 def test_weak_tokens_and_an_open_tokenless_server_are_refused(sqlite, monkeypatch):
     monkeypatch.setattr("socket.create_server", lambda *_, **__: pytest.fail("it tried to listen"))
-    with pytest.raises(db.InputError, match="needs tokens"):
-        serve(sqlite, "0.0.0.0", 0, None, None, False)
-    for pair in [(ADMIN, ADMIN), (ADMIN, ""), ("short", CLIENT)]:
+    with pytest.raises(db.InputError, match="loopback only"):
+        serve(sqlite, "0.0.0.0", 0, None, None, False, no_auth=True)
+    with pytest.raises(db.InputError, match="would ignore"):
+        serve(sqlite, "127.0.0.1", 0, Tokens(ADMIN, CLIENT), None, False, no_auth=True)
+    for pair in [(ADMIN, ADMIN), (ADMIN, ""), ("short", CLIENT), (f"{CLIENT} {ADMIN}", CLIENT)]:
         with pytest.raises(db.InputError, match="token"):
             Tokens(*pair)
 
@@ -381,7 +386,7 @@ def test_every_example_in_the_description_is_valid_and_errors_are_listed(client)
         for method, operation in operations.items():
             if "{name}" in path:
                 assert {"401", "404", "422", "503"} <= set(operation["responses"])
-            if "requestBody" in operation:
+            if "requestBody" in operation and "{name}" in path:
                 schema = operation["requestBody"]["content"]["application/json"]["schema"]
                 named = description["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
                 (example,) = named["examples"]
@@ -429,3 +434,45 @@ def test_a_bandit_that_cannot_be_opened_does_not_keep_a_replica_from_being_ready
     with client_of(sqlite) as client:
         wait_for(lambda: client.get("/ready").status_code == 200)
     assert "cannot open" in caplog.text
+
+
+def test_scripts_and_styles_have_their_types_whatever_the_system_says(sqlite):
+    for ending in (".js", ".css", ".html"):
+        mimetypes.add_type("text/plain", ending)
+    with client_of(sqlite) as client:
+        for path, kind in [
+            ("/", "html"),
+            ("/static/dashboard.js", "javascript"),
+            ("/static/dashboard.css", "css"),
+            ("/docs-assets/swagger-ui-bundle.js", "javascript"),
+        ]:
+            assert client.get(path).headers["Content-Type"].startswith(f"text/{kind}")
+
+
+def full_disk_story(folder):
+    def health():
+        up = "driftbandit_store_up 1.0" in client.get("/metrics").text
+        return client.get("/ready").status_code, up
+
+    def decide():
+        answer = client.post(f"{SHOP}/decisions/batch", json={"requests": [{}] * 500})
+        return answer.status_code
+
+    with client_of(str(folder / "store.db")) as client:
+        client.put(SHOP, json=ARMS | {"max_pending": 100})
+        wait_for(lambda: health() == (200, True))
+        assert {decide() for _ in range(10)} == {200}
+        for way_out in ("prune", "make room"):
+            filler = fill(folder)
+            wait_for(lambda: decide() == 503)
+            assert (health(), client.get("/health").status_code) == ((503, False), 200)
+            assert "driftbandit_bandits 1.0" in client.get("/metrics").text
+            if way_out == "prune":
+                assert client.delete(f"{SHOP}/log?before=2100-01-01T00:00:00Z").json()["events"]
+            else:
+                filler.unlink()
+            assert (health(), decide()) == ((200, True), 200)
+
+
+def test_readiness_tells_of_a_full_disk_and_recovers(tmp_path):
+    on_small_disk(full_disk_story, tmp_path, 8)

@@ -21,9 +21,10 @@ _ON_CONFLICT = ("raise", "stored", "update")
 class Client:
     """Calls the service at `url`, and keeps deciding when the service does not answer.
 
-    `timeout` is the longest that a decision may take, in seconds. `max_buffer` is how many rewards
-    and local decisions may wait to be acknowledged. Make one client for a process, and share it
-    among threads. It also works in processes that are forked from this one.
+    Without a `token`, it takes the variable DRIFTBANDIT_TOKEN. `timeout` is the longest that a
+    decision may take, in seconds. `max_buffer` is how many rewards and local decisions may wait to
+    be acknowledged. Make one client for a process, and share it among threads. It also works in
+    processes that are forked from this one.
     """
 
     def __init__(

@@ -1,5 +1,6 @@
 """HTTP to the service, with its answers turned back into a bandit's errors."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,9 +8,11 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+import socksio
 from pydantic_core import from_json, to_json
 
 from driftbandit.errors import InputError, StoreError
+from driftbandit.network import transport_to
 from driftbandit.protocol.wire import MAX_BODY_BYTES, error_of
 
 
@@ -31,16 +34,15 @@ class Connection:
             address = httpx.URL()
         if address.scheme not in ("http", "https") or not address.host or address.query:
             raise InputError("url must be like http://127.0.0.1:8000 or https://HOST/PREFIX.")
+        if token is None:
+            token = os.environ.get("DRIFTBANDIT_TOKEN") or None
         if token is not None and not (isinstance(token, str) and re.fullmatch("[!-~]+", token)):
-            raise InputError("token must be ASCII text without spaces or a line break, or None.")
+            raise InputError(
+                "token, or DRIFTBANDIT_TOKEN, must be ASCII text without spaces or a line break."
+            )
         self.label = f"The service at {address.scheme}://{address.netloc.decode()}"
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._http = httpx.Client(
-            base_url=address,
-            headers=headers | {"Content-Type": "application/json"},
-            # A proxy named in the environment could not reach this machine's loopback.
-            trust_env=address.host not in ("localhost", "127.0.0.1", "::1"),
-        )
+        self._address, self._token, self._transport = address, token, transport_to(address)
+        self._clients: dict[int, httpx.Client] = {}  # a forked child needs sockets of its own
 
     def ask(
         self, method: str, path: str, seconds: float, body: bytes | None = None, **query: Any
@@ -57,7 +59,7 @@ class Connection:
         """`seconds` limits each wait: for a connection, to send, and for more of the answer."""
         query = {name: value for name, value in query.items() if value is not None}
         try:
-            with self._http.stream(
+            with self._http().stream(
                 method, path, content=body, params=query or None, timeout=seconds
             ) as response:
                 if not response.is_success:
@@ -65,16 +67,30 @@ class Connection:
                 yield response
         except (httpx.ConnectError, httpx.ConnectTimeout) as fault:
             raise NotConnected(f"{self.label} cannot be reached: {fault}.") from fault
-        except httpx.HTTPError as fault:
+        except (httpx.HTTPError, socksio.SOCKSError) as fault:
             raise StoreError(f"{self.label} did not answer: {fault!r}.") from fault
 
     def close(self) -> None:
-        self._http.close()
+        self._http().close()
+
+    def _http(self) -> httpx.Client:
+        if (process := os.getpid()) not in self._clients:
+            headers = {"Content-Type": "application/json"}
+            if self._token:
+                headers["Authorization"] = f"Bearer {self._token}"
+            new = httpx.Client(base_url=self._address, headers=headers, transport=self._transport())
+            self._clients.setdefault(process, new)
+        return self._clients[process]
 
     def _refusal(self, response: httpx.Response) -> Exception:
         answer, status = _json(response), response.status_code
         if error := error_of(answer):
             return error
+        if status == 401 and not self._token:
+            return NotAllowed(
+                f"{self.label} needs a token. Pass token=, or set DRIFTBANDIT_TOKEN: "
+                "`driftbandit serve` prints a command that does so."
+            )
         detail = isinstance(answer, dict) and answer.get("detail")
         kind = NotAllowed if status in (401, 403) else StoreError
         reason = str(detail or response.reason_phrase).rstrip(".")

@@ -50,7 +50,7 @@ class Sender:
     _quiet_until: float  # no overflow is logged before then
 
     def __init__(self, url: str, token: str | None, timeout: float, max_buffer: int) -> None:
-        self.url, self._token, self.timeout, self.max_buffer = url, token, timeout, max_buffer
+        self.connection, self.timeout, self.max_buffer = Connection(url, token), timeout, max_buffer
         self.outboxes: dict[str, Outbox] = {}
         self.closed = False
         self._start()
@@ -124,7 +124,7 @@ class Sender:
 
     def _start(self) -> None:
         """Also in a forked child, which leaves what is buffered to its parent."""
-        self.connection, self.counts = Connection(self.url, self._token), Counts()
+        self.counts = Counts()
         self.local_prefix = LOCAL_PREFIX + secrets.token_hex(4)
         self.refusal: Exception | None = None  # the first since the last flush
         self.lock = threading.RLock()

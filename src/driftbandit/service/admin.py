@@ -102,9 +102,7 @@ def add_admin_routes(router: APIRouter, pool: BanditPool) -> None:
     @router.delete("/bandits/{name}/log", response_model=models.Pruned)
     async def prune_log(name: BanditName, before: _Moment) -> Response:
         """Delete old events. The bandit keeps what it learned from them."""
-        return answer(
-            {"events": await pool.call(name, lambda one: one.prune(before), SLOW_SECONDS)}
-        )
+        return answer({"events": await pool.run(partial(pool.prune, name, before), SLOW_SECONDS)})
 
 
 def _stats(bandit: Bandit, segment: str | None = None) -> dict[str, Any]:

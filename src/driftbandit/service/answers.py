@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from driftbandit.errors import InputError, StoreError
 from driftbandit.protocol.values import explained
@@ -16,21 +16,36 @@ def answer(body: Any, status: int = 200, headers: dict[str, str] | None = None) 
     return Response(to_json(body, inf_nan_mode="null"), status, headers, "application/json")
 
 
-def add_error_handlers(app: FastAPI) -> None:
-    app.add_exception_handler(InputError, _refused)
-    app.add_exception_handler(StoreError, _unavailable)
-    app.add_exception_handler(RequestValidationError, _malformed)
-
-
-async def _refused(_: Request, error: Exception) -> Response:
+def failure(error: Exception) -> Response:
+    if isinstance(error, StoreError):
+        return answer(problem(logged(error)), 503, {"Retry-After": "1"})
     return answer(problem(error), STATUS.get(type(error), 422))
 
 
-async def _unavailable(_: Request, error: Exception) -> Response:
-    """The reason names hosts and files, so only the log has it."""
+def logged(error: StoreError) -> StoreError:
+    """What a caller is told. The reason names hosts and files, so only the log has it."""
     log.error("store unavailable", extra={"error": str(error)})
-    hidden = StoreError("The store is unavailable. Try again.")
-    return answer(problem(hidden), 503, {"Retry-After": "1"})
+    return StoreError("The store is unavailable. Try again.")
+
+
+def json_object(body: bytes) -> dict[str, Any]:
+    try:
+        fields = from_json(body) if body else {}
+    except ValueError as error:
+        raise InputError(f"body: it is not JSON ({error}).") from None
+    if not isinstance(fields, dict):
+        raise InputError("body: it must be a JSON object.")
+    return fields
+
+
+def add_error_handlers(app: FastAPI) -> None:
+    app.add_exception_handler(InputError, _failed)
+    app.add_exception_handler(StoreError, _failed)
+    app.add_exception_handler(RequestValidationError, _malformed)
+
+
+async def _failed(_: Request, error: Exception) -> Response:
+    return failure(error)
 
 
 async def _malformed(request: Request, error: Any) -> Response:
@@ -42,4 +57,4 @@ async def _malformed(request: Request, error: Any) -> Response:
         body = request.scope["route"].body_field
         known = body.field_info.annotation.model_fields if place == "body" else ()
         message = explained(fault | {"loc": path or [place]}, known=known)
-    return await _refused(request, InputError(message))
+    return failure(InputError(message))

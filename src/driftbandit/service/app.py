@@ -1,7 +1,7 @@
 """Puts the service together."""
 
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
 from fastapi import Depends, FastAPI, Response
@@ -13,20 +13,22 @@ from driftbandit.service.admin import add_admin_routes
 from driftbandit.service.alerts import Alerts
 from driftbandit.service.answers import add_error_handlers, answer
 from driftbandit.service.dashboard import add_dashboard_routes
-from driftbandit.service.guard import AccessMiddleware, Tokens
+from driftbandit.service.guard import AccessMiddleware
 from driftbandit.service.metrics import MetricsMiddleware, new_registry
 from driftbandit.service.openapi import add_error_answers
 from driftbandit.service.paths import PathMiddleware, refuse_unknown_query
-from driftbandit.service.pool import BanditPool, log
-from driftbandit.service.traffic import add_traffic_routes
-
-READY_SECONDS = 3.0
+from driftbandit.service.pool import READY_SECONDS, BanditPool, log
+from driftbandit.service.tokens import Tokens
+from driftbandit.service.traffic import TrafficMiddleware, add_traffic_routes
 
 
 def build_app(
-    pool: BanditPool, tokens: Tokens | None = None, alerts: Alerts | None = None
+    pool: BanditPool,
+    tokens: Tokens | None = None,
+    alerts: Alerts | None = None,
+    origins: Collection[str] = (),
 ) -> FastAPI:
-    """`alerts` is the pool's `on_change`."""
+    """`alerts` is the pool's `on_change`, and `origins` the sites whose pages may call."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -47,14 +49,11 @@ def build_app(
         dependencies=[Depends(refuse_unknown_query)],
         swagger_ui_parameters={"validatorUrl": None},
     )
-    # Routes are tried in order, so the busiest go first.
-    built_in, registry = app.router.routes[:], new_registry(pool)
+    registry = new_registry(pool)
     if alerts:
         registry.register(alerts)
-    app.router.routes.clear()
     add_traffic_routes(app.router, pool)
     add_admin_routes(app.router, pool)
-    app.router.routes += built_in
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -63,7 +62,7 @@ def build_app(
 
     @app.get("/ready")
     async def ready() -> Response:
-        """The policies are compiled, and the store answers."""
+        """The policies are compiled, and the store can be written."""
         if not pool.compiled:
             return answer({"detail": "Compiling."}, 503, {"Retry-After": "1"})
         await pool.run(pool.ping, READY_SECONDS)
@@ -78,7 +77,8 @@ def build_app(
 
     add_dashboard_routes(app, pool)
     add_error_handlers(app)
-    app.add_middleware(AccessMiddleware, tokens=tokens)
+    app.add_middleware(TrafficMiddleware, pool=pool)
+    app.add_middleware(AccessMiddleware, tokens=tokens, origins=origins)
     app.add_middleware(MetricsMiddleware, registry=registry)
     app.add_middleware(PathMiddleware)
     add_error_answers(app, has_tokens=bool(tokens))

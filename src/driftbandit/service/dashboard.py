@@ -1,6 +1,7 @@
 """The dashboard's page, scripts and data."""
 
 import gzip
+import mimetypes
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,10 @@ _POLICY = (
 
 
 def add_dashboard_routes(app: FastAPI, pool: BanditPool) -> None:
+    # The system's own table may say otherwise, and a browser then refuses to use the file.
+    for kind, ending in (("javascript", ".js"), ("css", ".css"), ("html", ".html")):
+        mimetypes.add_type(f"text/{kind}", ending)
+
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
         return FileResponse(STATIC / "index.html", headers={"Content-Security-Policy": _POLICY})

@@ -1,91 +1,114 @@
 """Decides who may ask what, and how much, before a request reaches a route."""
 
 import hmac
-import ipaddress
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from pydantic import AnyHttpUrl, ValidationError
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from driftbandit.errors import InputError
+from driftbandit.network import is_loopback
 from driftbandit.protocol.wire import MAX_BODY_BYTES
 from driftbandit.service.methods import METHODS
+from driftbandit.service.tokens import Tokens
 
-MIN_TOKEN_LENGTH = 16
-_TOKEN = re.compile(r"[\x21-\x7e]+")
 _OPEN = re.compile(r"/(|health|ready|docs|openapi\.json|(static|docs-assets)/[^/]+)")
-_DECIDING = re.compile(f"/bandits/[^/]+/(open|{'|'.join(one.path for one in METHODS.values())})")
+_APPLICATIONS = re.compile(
+    f"/bandits/[^/]+/(open|{'|'.join(one.path for one in METHODS.values())})"
+    "|/ofrep/v1/evaluate/flags(/.+)?"
+)
 
+Headers = dict[bytes, bytes]
 Refusal = tuple[int, str]
-
-
-@dataclass(frozen=True)
-class Tokens:
-    """The client's token may decide and reward; the administrator's may do everything."""
-
-    admin: str = field(repr=False)
-    client: str = field(repr=False)
-
-    def __post_init__(self) -> None:
-        for role, token in (("admin", self.admin), ("client", self.client)):
-            if len(token) < MIN_TOKEN_LENGTH or not _TOKEN.fullmatch(token):
-                raise InputError(
-                    f"The {role} token needs at least {MIN_TOKEN_LENGTH} ASCII characters, "
-                    "without spaces."
-                )
-        if self.admin == self.client:
-            raise InputError("The admin token and the client token must differ.")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def needs_token(path: str) -> bool:
     return not _OPEN.fullmatch(path)
 
 
-class AccessMiddleware:
-    """Plain ASGI middleware, which costs a few microseconds a request."""
+def origin_of(site: str) -> str:
+    """As a browser writes it: in lower case and ASCII, and without the usual port."""
+    try:
+        url = urlsplit(str(AnyHttpUrl(site)))
+    except ValidationError:
+        url = urlsplit("")
+    if url.path != "/" or url.query or url.fragment or re.search("[*,@]", url.netloc):
+        raise InputError(
+            "--allow-origin takes one site, without a path or a wildcard, such as "
+            "https://shop.example.com or http://localhost:3000. Repeat it for more."
+        )
+    return f"{url.scheme}://{url.netloc}"
 
-    def __init__(self, app: ASGIApp, tokens: Tokens | None) -> None:
-        self.app, self.tokens = app, tokens
+
+class AccessMiddleware:
+    """Leaves in the scope whether the caller is `admin`, its `header` by name, and the `body`.
+
+    Pages of the sites in `origins` may call the applications' routes, and never as the admin.
+    """
+
+    def __init__(self, app: ASGIApp, tokens: Tokens | None, origins: Collection[str] = ()) -> None:
+        self.app, self.origins = app, {origin.encode() for origin in origins}
+        roles = [(tokens.client, False), (tokens.admin, True)] if tokens else []
+        self._tokens = [(one.encode(), admin) for text, admin in roles for one in text.split()]
+        self._from_page = CORSMiddleware(
+            self._guarded,
+            list(origins),
+            allow_methods=["POST"],
+            allow_headers=["*"],
+            expose_headers=["ETag", "Retry-After"],
+            max_age=7200,
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        headers, scope["admin"] = dict(scope["headers"]), not self.tokens
-        if self.tokens:
-            refusal = _check_token(scope, headers, self.tokens)
+        scope["header"] = headers = dict(scope["headers"])
+        scope["page"] = headers.get(b"origin") in self.origins and _for_applications(scope)
+        await (self._from_page if scope["page"] else self._guarded)(scope, receive, send)
+
+    async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, scope["admin"] = scope["header"], not self._tokens and not scope["page"]
+        if self._tokens:
+            refusal = self._check_token(scope, headers)
         else:
-            refusal = _check_page(headers.get(b"host", b""), headers.get(b"origin"))
+            origin = None if scope["page"] else headers.get(b"origin")
+            refusal = _check_page(headers.get(b"host", b""), origin)
         if refusal is None:
-            if (body := await _read_body(headers, receive)) is not None:
-                return await self.app(scope, _replaying(body, receive), send)
-            refusal = 413, f"body: it may have at most {MAX_BODY_BYTES:,} bytes."
+            try:
+                scope["body"] = body = await _read_body(headers, receive)
+            except ConnectionError:
+                refusal = 400, "body: the connection closed before its end."
+            else:
+                if body is not None:
+                    return await self.app(scope, _replaying(body, receive), send)
+                refusal = 413, f"body: it may have at most {MAX_BODY_BYTES:,} bytes."
         status, message = refusal
         challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
         await JSONResponse({"detail": message}, status, challenge)(scope, receive, send)
 
-
-def _check_token(scope: Scope, headers: dict[bytes, bytes], tokens: Tokens) -> Refusal | None:
-    if scope["method"] in ("GET", "HEAD") and not needs_token(scope["path"]):
-        return None
-    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-    if scheme.lower() == b"bearer":
-        if hmac.compare_digest(token, tokens.client.encode()):
-            deciding = scope["method"] == "POST" and _DECIDING.fullmatch(scope["path"])
-            return None if deciding else (403, "Authorization: this needs the admin token.")
-        if hmac.compare_digest(token, tokens.admin.encode()):
-            scope["admin"] = True
+    def _check_token(self, scope: Scope, headers: Headers) -> Refusal | None:
+        if scope["method"] in ("GET", "HEAD") and not needs_token(scope["path"]):
             return None
-    return 401, "Authorization: send a valid token as 'Bearer TOKEN'."
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer":
+            token = headers.get(b"x-api-key", b"")
+        for known, is_admin in self._tokens:
+            if hmac.compare_digest(token, known):
+                scope["admin"] = is_admin and not scope["page"]
+                if is_admin or _for_applications(scope):
+                    return None
+                return 403, "Authorization: this needs the admin token."
+        fault = "the token is wrong" if token else "send a token as 'Bearer TOKEN'"
+        return 401, f"Authorization: {fault}. On starting, the service prints where its tokens are."
+
+
+def _for_applications(scope: Scope) -> bool:
+    return scope["method"] in ("POST", "OPTIONS") and bool(_APPLICATIONS.fullmatch(scope["path"]))
 
 
 @lru_cache(16)
@@ -96,14 +119,14 @@ def _check_page(host: bytes, origin: bytes | None) -> Refusal | None:
     except ValueError:
         local = False
     if not local:
-        return 403, "Host: without tokens, only localhost and loopback addresses are served."
+        return 403, "Host: with --no-auth, only localhost and loopback addresses are served."
     if origin is not None and origin.lower() != b"http://" + host.lower():
-        return 403, "Origin: without tokens, pages from elsewhere may not call this server."
+        return 403, "Origin: --allow-origin can open the applications' routes to another site."
     return None
 
 
-async def _read_body(headers: dict[bytes, bytes], receive: Receive) -> Message | None:
-    """The whole body as one message, or None as soon as it is known to be too large."""
+async def _read_body(headers: Headers, receive: Receive) -> bytes | None:
+    """None as soon as it is known to be too large."""
     if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
         return None
     body = bytearray()
@@ -112,12 +135,12 @@ async def _read_body(headers: dict[bytes, bytes], receive: Receive) -> Message |
         if len(body) > MAX_BODY_BYTES:
             return None
         if not message.get("more_body"):
-            return {"type": "http.request", "body": bytes(body)}
-    return message  # the client went away
+            return bytes(body)
+    raise ConnectionError
 
 
-def _replaying(first: Message, receive: Receive) -> Receive:
-    waiting = [first]
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    waiting = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
         return waiting.pop() if waiting else await receive()

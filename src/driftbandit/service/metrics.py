@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
@@ -22,13 +23,14 @@ _METHODS = {"GET", "HEAD", "PUT", "POST", "PATCH", "DELETE"}
 
 _BANDIT, _ARM, _CHANGE = ["bandit"], ["bandit", "arm"], ["bandit", "arm", "direction"]
 _COUNTERS = {
-    "decisions": (_ARM, "Decisions."),
+    "decisions": (_ARM, "Decisions, with those that were then cancelled."),
+    "cancelled": (_ARM, "Decisions that were cancelled."),
     "rewards": (_ARM, "Rewards."),
     "expired": (_BANDIT, "Decisions that expired without a reward."),
     "refused": (_BANDIT, "Rewards that came too late."),
 }
 _GAUGES = {
-    "reward_sum": (_ARM, "The sum of the rewards."),
+    "reward_amount": (_ARM, "The sum of the rewards."),
     "pending": (_ARM, "Decisions that await a reward."),
     "overdue": (_ARM, "Present while the arm has stopped answering."),
     "guardrail_broken": ([*_ARM, "metric"], "Present while the arm probably breaks a guardrail."),
@@ -72,7 +74,8 @@ class MetricsMiddleware:
     def _note(self, scope: Scope, status: int, seconds: float) -> None:
         # Labels come from fixed sets, so callers cannot create series without end.
         method = scope["method"] if scope["method"] in _METHODS else "other"
-        labels = method, (route := getattr(scope.get("route"), "path", "other")), status
+        route = scope.get("label") or getattr(scope.get("route"), "path", "other")
+        labels = method, route, status
         if labels not in self._series:
             self._series[labels] = self._seconds.labels(*labels)
         self._series[labels].observe(seconds)
@@ -96,10 +99,11 @@ class BanditMetrics(Collector):
             for kind, table in ((CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES))
             for name, (labels, meaning) in table.items()
         }
-        try:
-            names, up = self.pool.names(), 1
-        except StoreError:
-            names, up = [], 0
+        names, up = [], 0
+        with suppress(StoreError):
+            names = self.pool.names()
+            self.pool.ping()
+            up = 1
         room, whole = MAX_ARMS, 0
         for name, stats, minimize in self._read(names):
             samples = list(_health(stats, minimize))
@@ -108,7 +112,7 @@ class BanditMetrics(Collector):
                 room, whole = room - len(stats.arms), whole + 1
             for family, labels, value in samples:
                 families[family].add_metric([name, *labels], value)
-        yield GaugeMetricFamily("driftbandit_store_up", "Whether the store answers.", up)
+        yield GaugeMetricFamily("driftbandit_store_up", "Whether the store can be written.", up)
         yield GaugeMetricFamily("driftbandit_bandits", "Bandits in the store.", len(names))
         yield GaugeMetricFamily("driftbandit_bandits_reported", "Those with all series.", whole)
         yield from families.values()
@@ -132,9 +136,10 @@ Sample = tuple[str, list[str], float]  # the family, the labels after the bandit
 
 def _counts(stats: Stats) -> Iterator[Sample]:
     for name, arm in stats.arms.items():
-        yield "decisions", [name], arm.decisions
+        yield "decisions", [name], arm.decisions + arm.cancelled
+        yield "cancelled", [name], arm.cancelled
         yield "rewards", [name], arm.rewards
-        yield "reward_sum", [name], arm.total
+        yield "reward_amount", [name], arm.total
         yield "pending", [name], arm.pending
         for metric in arm.broken_guardrails:
             yield "guardrail_broken", [name, metric], 1

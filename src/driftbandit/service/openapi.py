@@ -9,8 +9,8 @@ from driftbandit.service.guard import needs_token
 from driftbandit.service.models import Problem
 
 _MEANINGS = {
-    401: "With tokens: the token is missing or wrong.",
-    403: "This needs the admin token. Without tokens: the Host or Origin is foreign.",
+    401: "The token is missing or wrong.",
+    403: "This needs the admin token. With --no-auth: the Host or Origin is foreign.",
     404: "There is no such bandit or decision.",
     409: "The request contradicts what is on record.",
     410: "The decision has expired.",
@@ -38,6 +38,9 @@ def add_error_answers(app: FastAPI, has_tokens: bool) -> None:
                 for status in _statuses(path, "requestBody" in operation):
                     answer = {"description": _MEANINGS[status], "content": _BODY}
                     operation["responses"][str(status)] = answer
+                if path.startswith("/ofrep"):
+                    del operation["responses"]["422"]
+                    operation["responses"]["default"] = {"description": "As OFREP specifies."}
         if has_tokens:
             components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
             description["security"] = [{"token": []}]
@@ -51,10 +54,10 @@ def _statuses(path: str, has_body: bool) -> list[int]:
         401: needs_token(path),
         403: True,
         404: path.startswith("/bandits/"),
-        409: has_body or "/arms/" in path,
+        409: path.startswith("/bandits/") and (has_body or "/arms/" in path),
         410: path.removeprefix("/bandits/{name}/") in _MAY_BE_LATE,
         413: has_body,
         422: path.startswith("/bandits"),
-        503: path != "/health",
+        503: not path.startswith(("/health", "/ofrep")),
     }
     return [status for status, applies in possible.items() if applies]

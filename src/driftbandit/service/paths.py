@@ -1,10 +1,12 @@
 """Reads a request's URL: a name with a slash, a trailing slash, and the query."""
 
+from collections.abc import Iterable
 from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Request
 from pydantic import AfterValidator
+from starlette.datastructures import QueryParams
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from driftbandit.errors import refuse_unknown
@@ -41,7 +43,11 @@ def _routable(raw: str) -> str:
 
 async def refuse_unknown_query(request: Request) -> None:
     """FastAPI would ignore a parameter that the route does not take."""
-    if request.scope["query_string"] and request.scope["path"].startswith("/bandits"):
-        declared = getattr(request.scope["route"], "dependant", None)
-        known = [field.alias for field in declared.query_params] if declared else []
-        refuse_unknown("This route", "query parameter", request.query_params, known)
+    if request.scope["path"].startswith("/bandits"):
+        declared = request.scope["route"].dependant.query_params
+        refuse_query(request.scope, [field.alias for field in declared])
+
+
+def refuse_query(scope: Scope, known: Iterable[str] = ()) -> None:
+    if query := scope["query_string"]:
+        refuse_unknown("This route", "query parameter", QueryParams(query), known)

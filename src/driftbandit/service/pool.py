@@ -3,10 +3,12 @@
 import asyncio
 import logging
 import threading
+import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,6 +22,8 @@ MAX_BANDITS = 100_000
 MAX_OPEN = 200
 REQUEST_SECONDS = 10.0  # after which a request is answered with 503
 SLOW_SECONDS = 120.0  # for one that may compile a policy or go through a whole log
+READY_SECONDS = 3.0
+PROBE_SECONDS = 1.0  # for which a store that could be written is not tried again
 
 T = TypeVar("T")
 log = logging.getLogger("driftbandit")
@@ -44,6 +48,7 @@ class BanditPool:
         self._open: OrderedDict[str, Bandit] = OrderedDict()  # the least recently used first
         self._users: Counter[Bandit] = Counter()
         self._lock, self._creating = threading.Lock(), threading.Lock()
+        self._writable_until = 0.0
         self._groups = GroupCommitter(self._commit, REQUEST_SECONDS)
         self._threads = ThreadPoolExecutor(32, "admin")
 
@@ -82,8 +87,13 @@ class BanditPool:
         log.info("ready")
 
     def ping(self) -> None:
+        """Raise StoreError unless the store can be read and written."""
         with self._reading() as database:
             database.id_of("")
+            if time.monotonic() > self._writable_until:
+                database.patience = READY_SECONDS  # so that a scrape still has time to report it
+                database.check_writable()
+                self._writable_until = time.monotonic() + PROBE_SECONDS
 
     def names(self) -> list[str]:
         """Also lets go of the bandits that another replica has deleted."""
@@ -124,8 +134,13 @@ class BanditPool:
         with self._reading() as database:
             if (id := database.id_of(bandit_name(name))) is None:
                 raise NoSuchBandit(f"There is no bandit {name!r}.")
-            database.delete(id)
+            with database.freeing_space():
+                database.delete(id)
         self._forget(name)
+
+    def prune(self, name: str, before: datetime) -> int:
+        with self._reading() as database, database.freeing_space():  # opening it may write, too
+            return self.use(name, lambda bandit: bandit.prune(before))
 
     def use(self, name: str, call: Callable[[Bandit], T], touch: bool = True) -> T:
         """Without `touch`, this use is no reason to keep the bandit open."""
@@ -201,7 +216,11 @@ class BanditPool:
             with bandit.transaction():
                 return [_result_or_refusal(call, bandit) for call in calls]
 
-        return self.use(name, together)
+        try:
+            return self.use(name, together)
+        except StoreError:
+            self._writable_until = 0.0
+            raise
 
 
 def _result_or_refusal(call: Call, bandit: Bandit) -> Any:

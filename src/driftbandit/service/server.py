@@ -2,20 +2,26 @@
 
 import logging
 import os
+import shlex
 import signal
 import socket
 import sys
 import threading
+from collections.abc import Iterable
+from contextlib import suppress
 from types import FrameType
+from urllib.parse import quote
 
 import uvicorn
 
 from driftbandit.errors import InputError
+from driftbandit.network import is_loopback
 from driftbandit.service.alerts import Alerts
 from driftbandit.service.app import build_app
-from driftbandit.service.guard import Tokens, is_loopback
+from driftbandit.service.guard import origin_of
 from driftbandit.service.json_log import JsonLines
 from driftbandit.service.pool import MAX_OPEN, REQUEST_SECONDS, BanditPool, log
+from driftbandit.service.tokens import Tokens, tokens_of
 
 # A proxy must be the one to close an idle connection, or it may send a request down a closed one.
 # They commonly keep it for 60 to 600 seconds.
@@ -32,12 +38,18 @@ def serve(
     verbose: bool,
     max_open: int = MAX_OPEN,
     webhook: str | None = None,
+    no_auth: bool = False,
+    sites: Iterable[str] = (),
 ) -> None:
-    if tokens is None and not is_loopback(address):
+    """Without `tokens`, it uses the store's own."""
+    if no_auth and not is_loopback(address):
+        raise InputError(f"--no-auth is for loopback only, and --host {address} is open to others.")
+    if no_auth and tokens:
         raise InputError(
-            f"--host {address} is open to other machines, so it needs tokens. Set "
-            "DRIFTBANDIT_ADMIN_TOKEN and DRIFTBANDIT_CLIENT_TOKEN."
+            "--no-auth would ignore DRIFTBANDIT_ADMIN_TOKEN and DRIFTBANDIT_CLIENT_TOKEN. Unset "
+            "them, or leave it out."
         )
+    origins = list(map(origin_of, sites))
     alerts = Alerts()
     if webhook is not None:
         from driftbandit.service.webhook import Webhook  # HTTPX is slow to import
@@ -45,7 +57,9 @@ def serve(
         alerts.webhook = Webhook(webhook)
     listener = listen(address, port)
     pool = BanditPool(store, durability, max_open, alerts)
-    app = build_app(pool, tokens, alerts)
+    tokens = None if no_auth else tokens or tokens_of(store)
+    app = build_app(pool, tokens, alerts, origins)
+    _allow_more_files()
     (handler := logging.StreamHandler()).setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
@@ -64,7 +78,10 @@ def serve(
     )
     signal.signal(signal.SIGTERM, server.handle_exit)  # Uvicorn does so only once it runs
     place = f"[{address}]" if ":" in address else address
-    log.info("listening", extra={"url": f"http://{place}:{listener.getsockname()[1]}/"})
+    port = listener.getsockname()[1]
+    here = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(place, place)
+    print(_welcome(f"http://{here}:{port}", tokens), flush=True)  # the log must hold no token
+    log.info("listening", extra={"url": f"http://{place}:{port}/"})
     server.run([listener])
     if not pool.compiled:  # Python can crash if it shuts down under a thread that is compiling
         os._exit(0 if server.started else 1)
@@ -79,6 +96,39 @@ def listen(address: str, port: int) -> socket.socket:
     # asyncio sets TCP_NODELAY only on sockets that say they are TCP. Without it, each answer
     # waits 40 ms for the acknowledgement of its headers.
     return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, bound.detach())
+
+
+def _welcome(url: str, tokens: Tokens | None) -> str:
+    if tokens is None:
+        return f"Serving {url}/ to every program on this machine. Put no proxy in front of it."
+    if tokens.kept_in is None:
+        return f"Serving {url}/ with DRIFTBANDIT_ADMIN_TOKEN and DRIFTBANDIT_CLIENT_TOKEN."
+    admin = tokens.admin.split()[0]
+    return f"""
+The dashboard:
+
+    {url}/#token={quote(admin, safe="")}
+
+For db.Client and curl, copy this to another terminal:
+
+    export DRIFTBANDIT_TOKEN={shlex.quote(admin)}
+    curl {url}/bandits -H {shlex.quote(f"Authorization: Bearer {admin}")}
+
+That is the admin token. Give applications the client token, which cannot read or change a bandit.
+Both are kept in {tokens.kept_in}
+"""
+
+
+def _allow_more_files() -> None:
+    """Each open bandit and each caller needs some, and the usual limit is 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (10_240, hard):  # macOS refuses more than the first
+            if 0 <= soft < wanted:
+                with suppress(ValueError, OSError):
+                    resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class _Server(uvicorn.Server):

@@ -1,32 +1,58 @@
 """The routes that applications call.
 
-They read their own requests, since FastAPI's way would cost more than a decision.
+They are served ahead of FastAPI's router, which would cost more than a decision. It has them only
+to describe them.
 """
 
+import re
 from functools import partial
 from inspect import getdoc
 from typing import Any
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
-from pydantic_core import from_json
-from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from driftbandit.errors import InputError
+from driftbandit.errors import InputError, StoreError
 from driftbandit.protocol.wire import next_probabilities
-from driftbandit.service import models
-from driftbandit.service.answers import answer
+from driftbandit.service import models, ofrep
+from driftbandit.service.answers import answer, failure, json_object
 from driftbandit.service.methods import METHODS, Method, given
-from driftbandit.service.paths import BanditName, refuse_unknown_query
+from driftbandit.service.paths import BanditName, refuse_query
 from driftbandit.service.pool import SLOW_SECONDS, BanditPool
 
+_BY_PATH = {method.path: method for method in METHODS.values()}
+_PATH = re.compile(f"/bandits/([^/]+)/({'|'.join(_BY_PATH)})|{ofrep.PATH}(?:/(.+))?")
 _RETRY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
 
+class TrafficMiddleware:
+    """Leaves in the scope the route's `label`, for the request's metrics."""
+
+    def __init__(self, app: ASGIApp, pool: BanditPool) -> None:
+        self.app, self.pool = app, pool
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or not (match := _PATH.fullmatch(scope["path"])):
+            return await self.app(scope, receive, send)
+        name, path, flag = match.groups()
+        if name is None:
+            scope["label"] = ofrep.PATH + ("/{key}" if flag else "")
+            response = await ofrep.evaluate(self.pool, flag, scope)
+        else:
+            scope["label"] = "/bandits/{name}/" + path
+            try:
+                call = _call(_BY_PATH[path], scope)
+                response = answer(await self.pool.submit(unquote(name), call))
+            except (InputError, StoreError) as error:
+                response = failure(error)
+        await response(scope, receive, send)
+
+
 def add_traffic_routes(router: APIRouter, pool: BanditPool) -> None:
-    router.routes += [_route(method, pool) for method in METHODS.values()]
     for method in METHODS.values():
         _describe(method, router)
+    ofrep.describe(router)
 
     @router.post("/bandits/{name}/open", response_model=models.Probabilities)
     async def open_bandit(name: BanditName, bandit: models.Description, asker: Request) -> Response:
@@ -39,28 +65,15 @@ def add_traffic_routes(router: APIRouter, pool: BanditPool) -> None:
         return answer({"probabilities": next_probabilities(stats)})
 
 
-def _route(method: Method, pool: BanditPool) -> Route:
-    async def serve(request: Request) -> Response:
-        request.scope["route"] = route  # which labels the request's metrics
-        await refuse_unknown_query(request)
-        try:
-            fields = from_json(body) if (body := await request.body()) else {}
-        except ValueError as error:
-            raise InputError(f"body: it is not JSON ({error}).") from None
-        if not isinstance(fields, dict):
-            raise InputError("body: it must be a JSON object.")
-        if (key := request.headers.get("idempotency-key")) is not None:
-            _add_key(method, fields, key)
-        call = partial(method.run, **given(method.body.of(fields)))
-        return answer(await pool.submit(unquote(request.path_params["name"]), call))
-
-    route = Route(f"/bandits/{{name}}/{method.path}", serve, methods=["POST"])
-    return route
+def _call(method: Method, scope: Scope) -> "partial[Any]":
+    refuse_query(scope)
+    fields = json_object(scope["body"])
+    if (key := scope["header"].get(b"idempotency-key")) is not None:
+        _add_key(method, fields, key.decode("latin-1"))
+    return partial(method.run, **given(method.body.of(fields)))
 
 
 def _describe(method: Method, router: APIRouter) -> None:
-    """A second route with the same path, which only the API's description ever reaches."""
-
     def described(name: str, body: Any) -> None: ...
 
     title = method.run.__name__.title().replace("_", "") + "Body"

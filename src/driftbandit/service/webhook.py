@@ -10,6 +10,7 @@ import httpx
 from pydantic import AnyHttpUrl, TypeAdapter, ValidationError
 
 from driftbandit.errors import InputError
+from driftbandit.network import transport_to
 from driftbandit.service.pool import log
 
 MAX_WAITING = 1000
@@ -25,6 +26,7 @@ class Webhook:
             self._url = str(TypeAdapter(AnyHttpUrl).validate_python(url))
         except ValidationError:
             raise InputError("--webhook must be an http:// or https:// URL.") from None
+        self._transport = transport_to(httpx.URL(self._url))
         self.outcomes = Counter({"delivered": 0, "failed": 0, "dropped": 0})
         self._retry_seconds, self._closing = retry_seconds, threading.Event()
         self._waiting: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
@@ -46,7 +48,7 @@ class Webhook:
             log.error("webhook unfinished", extra={"alerts": self._waiting.qsize()})
 
     def _run(self) -> None:
-        with httpx.Client(timeout=REQUEST_SECONDS) as client:
+        with httpx.Client(timeout=REQUEST_SECONDS, transport=self._transport()) as client:
             while (body := self._waiting.get()) is not None:
                 self._deliver(client, body)
 
@@ -56,7 +58,7 @@ class Webhook:
             try:
                 with client.stream("POST", self._url, json=body) as response:  # left unread
                     status = response.status_code
-            except httpx.HTTPError as error:
+            except Exception as error:  # a proxy's faults are not all HTTPX's own
                 reason = type(error).__name__  # its text might hold the URL, which is a secret
             else:
                 if 200 <= status < 300:

@@ -72,12 +72,23 @@ async function load() {
   return call(`${banditPath(name)}/dashboard${query}`);
 }
 
+// The link that the service prints signs in. Its token must not stay in an address that may be shared.
+function takeToken() {
+  const choice = new URLSearchParams(location.hash.slice(1));
+  const token = choice.get("token");
+  if (token == null) return;
+  choice.delete("token");
+  history.replaceState(null, "", address(choice));
+  setToken(token);
+}
+
 async function refresh() {
   clearTimeout(timer);
   const request = ++latestRequest;
   const current = () => request === latestRequest; // an answer to an earlier choice is dropped
   const slow = setTimeout(() => current() && showFault("The service is not answering."), 1000 * SLOW_SECONDS);
   try {
+    takeToken();
     const loaded = await load();
     if (!current()) return;
     [data, updatedAt] = [loaded, now()];
