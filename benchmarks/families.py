@@ -133,10 +133,55 @@ def bursts(rng, arms):
     return np.minimum(shape, 1)
 
 
-ASKED_FOR = [slow_decay, calm_then_turmoil, sleeper]  # in both sets, with other draws
-DEVELOPMENT = [stationary, all_jump, some_jump, one_jumps, walks, waves, seasons, outages]
-DEVELOPMENT += [fashions, flicker, *ASKED_FOR]
-HELD_OUT = [ramps, swaps, leader_falls, tethered, bursts, *ASKED_FOR]
+def staircases(rng, arms):
+    """Each arm climbs or descends in a few uneven steps."""
+    steps = scattered(rng, arms, between(rng, 2, 10)) * rng.random((PERIODS, arms))
+    done = steps.cumsum(axis=0) / np.maximum(steps.sum(axis=0), 1e-9)
+    return rng.random(arms) * (1 - done) + rng.random(arms) * done
+
+
+def regimes(rng, arms):
+    """The world returns again and again to three sets of means."""
+    return rng.random((3, arms))[
+        (3 * redrawn(rng, moments(rng, between(rng, 4, 40))))[:, 0].astype(int)
+    ]
+
+
+def late_bloomers(rng, arms):
+    grown = 1 / (1 + np.exp((rng.uniform(0, 1.3, arms) - TIME) / between(rng, 0.02, 0.1)))
+    return 0.5 * rng.random(arms) + 0.5 * rng.random(arms) * grown
+
+
+def fatigue(rng, arms):
+    """An arm wears out, and is renewed now and then."""
+    age = (TIME * between(rng, 2, 10) * rng.uniform(0.5, 1.5, arms) + rng.random(arms)) % 1
+    return rng.uniform(0.5, 1, arms) * np.exp(-age * rng.uniform(0.3, 1.5, arms))
+
+
+def promotions(rng, arms):
+    """One arm at a time is lifted for a while."""
+    shape = 0.65 * stationary(rng, arms)
+    for start in np.flatnonzero(moments(rng, between(rng, 2, 8))):
+        shape[start : start + int(between(rng, 20, 120)), rng.integers(arms)] += 0.35
+    return np.minimum(shape, 1)
+
+
+def shocks(rng, arms):
+    """Many small moves and a few large ones, partly common to all arms."""
+    steps = rng.standard_t(1.5, (PERIODS, arms + 1)) * between(rng, 0.003, 0.03)
+    logits = rng.normal(0, 1, arms) + (steps[:, 1:] + steps[:, :1]).cumsum(axis=0)
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+ASKED_FOR = [slow_decay, calm_then_turmoil, sleeper]  # in every set, with other draws
+SETS = {
+    "development": [
+        *(stationary, all_jump, some_jump, one_jumps, walks, waves, seasons, outages, fashions),
+        *(flicker, *ASKED_FOR),
+    ],
+    "validation": [ramps, swaps, leader_falls, tethered, bursts, *ASKED_FOR],
+    "held-out": [staircases, regimes, late_bloomers, fatigue, promotions, shocks, *ASKED_FOR],
+}
 
 # Arms, rounds, and the lowest and highest rate.
 SIZES = [
@@ -155,10 +200,11 @@ EXTREMES = [
 ]
 
 
-def tables(held_out, extremes=False):
+def tables(which, extremes=False):
     """Each family at each size; or at one of the extreme sizes, in turn."""
-    for number, family in enumerate(HELD_OUT if held_out else DEVELOPMENT):
+    for number, family in enumerate(SETS[which]):
         for arms, rounds, low, high in [EXTREMES[number % len(EXTREMES)]] if extremes else SIZES:
-            shape = family(np.random.default_rng([held_out, number, arms, rounds]), arms)
+            seed = list(SETS).index(which), number, arms, rounds
+            shape = family(np.random.default_rng(seed), arms)
             name = f"{family.__name__.replace('_', '-')}/{arms}x{rounds}"
             yield Piecewise(low + (high - low) * shape, horizon=rounds, name=name)

@@ -66,7 +66,7 @@ def measured(path):
 
 def worlds(options):
     if options.families:
-        chosen = getattr(field_families, options.families.upper().replace("-", "_"))
+        chosen = field_families.SETS[options.families]
         return {family.__name__.replace("_", "-"): family for family in chosen}
     tables = sorted(options.folder.glob("*.csv")) if options.folder else []
     traces = {path.stem: measured(path) for path in tables if path.stem != "baselines"}
@@ -172,9 +172,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--policy", default="tracker")
     parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument(
-        "--families", choices=["development", "held-out"], help="play these instead"
-    )
+    parser.add_argument("--families", choices=field_families.SETS, help="play these instead")
     options = parser.parse_args()
     if options.folder and (options.families or not options.folder.is_dir()):
         parser.error("the folder must exist, and does not go with --families")

@@ -193,8 +193,109 @@ def slow_rollouts(rng):
     return with_rare(rng, usual, skewed(rng, usual, 0.8), rng.uniform(0, 0.004, 3), -30_000.0)
 
 
-DEVELOPMENT = [wandering_latency, hanging_providers, daily_revenue, pareto_sales, spiky_pings]
-DEVELOPMENT += [precise_throughput, fees_and_outages, steady_tails, restless_load, short_outages]
-DEVELOPMENT += [steady_fees, quick_but_unreliable, spells_of_timeouts, jackpots, up_or_down, stars]
-HELD_OUT = [cold_starts, rush_hours, whales, refunds, watch_time, item_counts, regional_failures]
-HELD_OUT += [rerouted_pings, faulty_meter, slow_rollouts]
+def spells(rng, rounds, arms, length):
+    """Each round's spell, counted for each arm from 0 or 1. `length(shape)` draws their lengths."""
+    ends = np.ceil(length((arms, rounds // 2, 2))).reshape(arms, -1).cumsum(axis=1)
+    later = rounds // 4 + np.arange(rounds)  # so that an arm may begin in any state
+    return np.column_stack([own.searchsorted(later, side="right") for own in ends])
+
+
+def sticky_pings(rng):
+    """A short trace. A round-trip time holds for a few rounds, and is often far above its floor."""
+    rounds, arms, hold = (
+        int(families.between(rng, 400, 2000)),
+        rng.integers(4, 11),
+        rng.uniform(1, 8),
+    )
+    spell = spells(rng, rounds, arms, lambda shape: rng.exponential(hold, shape))
+    slow = rng.random((2 * rounds, arms)) < rng.uniform(0.05, 0.6, arms)
+    times = rng.uniform(20, 200, arms) + slow * rng.lognormal(5.5, 0.9, slow.shape)
+    return (-np.take_along_axis(times, spell, 0),) * 2
+
+
+def uneven_spells(rng):
+    """Arms are wholly up or wholly down, and differ in how long they stay so."""
+    rounds, arms = int(families.between(rng, 2000, 20_000)), rng.integers(3, 9)
+    usual = families.between(rng, 10, 200) * rng.lognormal(0, 0.7, (arms, 1, 2)) * [1.5, 1]
+    sigma = rng.uniform(0.8, 2)
+    up = spells(rng, rounds, arms, lambda shape: usual * rng.lognormal(0, sigma, shape)) % 2 == 0
+    return 1.0 * up, 1.0 * up
+
+
+def queues(rng):
+    """A short trace of waiting times, behind work that comes in lumps."""
+    work = (rng.random((1200, 6)) < rng.uniform(0.01, 0.06, 6)) * rng.exponential(300, (1200, 6))
+    net = (work - 25).cumsum(axis=0)
+    times = rng.uniform(30, 120, 6) + net - np.minimum.accumulate(np.minimum(net, 0))
+    return (-skewed(rng, times, 0.1),) * 2
+
+
+def congested_links(rng):
+    """A short trace, in which each link is clear or congested."""
+    usual = rng.uniform([20, 3], [90, 20], (7, 1, 2))
+    busy = spells(rng, 800, 7, lambda shape: usual * rng.weibull(0.7, shape)) % 2
+    return (-rng.uniform(40, 160, 7) - busy * rng.gamma(2, 250, busy.shape),) * 2
+
+
+def spot_machines(rng):
+    usual = rng.uniform([15, 5], [120, 60], (6, 1, 2))
+    up = spells(rng, 12_000, 6, lambda shape: usual * (0.1 + rng.pareto(1.3, shape))) % 2 == 0
+    return 1.0 * up, 1.0 * up
+
+
+def lossy_channels(rng):
+    usual = rng.uniform([100, 30], [900, 300], (4, 1, 2))
+    bad = spells(rng, 25_000, 4, lambda shape: usual * rng.weibull(0.5, shape)) % 2
+    means = np.where(bad, rng.uniform(0, 0.15, 4), rng.uniform(0.9, 1, 4))
+    return means, 1.0 * (rng.random(means.shape) < means)
+
+
+def retries(rng):
+    chance = 0.02 + 0.3 * stretched(families.regimes(rng, 4), 30_000)
+    each = rng.uniform(80, 120, 4)
+    return -each / (1 - chance), -each * skewed(rng, 1.0 * rng.geometric(1 - chance), 0.2)
+
+
+def subscriptions(rng):
+    rate = 0.02 + 0.04 * stretched(families.fatigue(rng, 3), 90_000)
+    plans = rng.choice([10.0, 25.0, 100.0], rate.shape, p=[0.6, 0.3, 0.1])
+    return 23.5 * rate, (rng.random(rate.shape) < rate) * plans
+
+
+def steady_bids(rng):
+    means = np.tile(rng.uniform(1, 2, 6), (30_000, 1))
+    return means, means * rng.gamma(0.7, 1 / 0.7, means.shape)
+
+
+def graded_answers(rng):
+    means = 0.55 + 0.35 * stretched(families.staircases(rng, 5), 8000)
+    return means, rng.beta(3 * means, 3 * (1 - means))
+
+
+def cache_misses(rng):
+    usual = -np.tile(rng.uniform(5, 12, 4), (40_000, 1))
+    chance = 0.3 - 0.28 * stretched(families.promotions(rng, 4), 40_000)
+    return with_rare(rng, usual, skewed(rng, usual, 0.3), chance, -rng.uniform(150, 250, 4))
+
+
+def download_speeds(rng):
+    means = 20 + 60 * stretched(families.shocks(rng, 8), 5000)
+    return means, skewed(rng, means, 0.35)
+
+
+SETS = {
+    "development": [
+        *(wandering_latency, hanging_providers, daily_revenue, pareto_sales, spiky_pings),
+        *(precise_throughput, fees_and_outages, steady_tails, restless_load, short_outages),
+        *(steady_fees, quick_but_unreliable, spells_of_timeouts, jackpots, up_or_down, stars),
+        *(sticky_pings, uneven_spells),
+    ],
+    "validation": [
+        *(cold_starts, rush_hours, whales, refunds, watch_time, item_counts, regional_failures),
+        *(rerouted_pings, faulty_meter, slow_rollouts),
+    ],
+    "held-out": [
+        *(queues, congested_links, spot_machines, lossy_channels, retries, subscriptions),
+        *(steady_bids, graded_answers, cache_misses, download_speeds),
+    ],
+}

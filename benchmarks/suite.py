@@ -91,8 +91,8 @@ def recent(options):
 
 
 def generated(options):
-    """the families on which Tracker was developed, or with --held-out the others"""
-    scores = table(families.tables(options.held_out, options.extremes), options)
+    """a set of generated families"""
+    scores = table(families.tables(options.families, options.extremes), options)
     for family, score in by_family(scores).items():
         print(f"{family:32} {score:.2f}")
     verdict("score, geometric mean", geometric_mean(scores.values()), at_most=0.8)
@@ -100,7 +100,7 @@ def generated(options):
 
 def amounts(options):
     """normal rewards, on a scale that only the rivals are told"""
-    shapes = [s for s in families.tables(held_out=False) if s.n_arms == 5]
+    shapes = [s for s in families.tables("development") if s.n_arms == 5]
     for spread in (0.5, 0.1):
         noisy = [
             Piecewise(300 + 80 * s.means, s.pulls, noise=80 * spread, name=s.name) for s in shapes
@@ -126,9 +126,11 @@ def ablation(options):
     policies = [Tracker(), *(Without(kind=kind) for kind in models.KINDS)]
     found = {
         s.name: [regret(s, policy, options.runs) for policy in policies]
-        for s in families.tables(held_out=False)
+        for s in families.tables("development")
     }
-    for family in field_families.DEVELOPMENT:  # as many runs as a family has at its six sizes
+    for family in field_families.SETS[
+        "development"
+    ]:  # as many runs as a family has at its six sizes
         seeds = range(options.runs * len(families.SIZES))
         found[family.__name__] = field.regrets(family, policies, seeds)
     for number, kind in enumerate(models.KINDS, 1):
@@ -177,7 +179,7 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--delay", type=int, default=0, help="for the policy and the rivals alike")
     parser.add_argument("--baselines", type=Path, help="a CSV of scenario, policy and regret")
-    parser.add_argument("--held-out", action="store_true")
+    parser.add_argument("--families", choices=families.SETS, default="development")
     parser.add_argument("--extremes", action="store_true", help="up to 100 arms and 10^7 rounds")
     options = parser.parse_args()
     if options.baselines and (options.delay or options.part not in ("tables", "recent")):
