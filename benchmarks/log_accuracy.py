@@ -19,8 +19,8 @@ import driftbandit as db
 from driftbandit.logs.bins import binned
 from driftbandit.logs.decisions import single_decisions, with_probabilities
 from driftbandit.logs.diagnosis import diagnose_log
-from driftbandit.logs.movement import LEVEL, drift_p_value
 from driftbandit.logs.replay import replay, replay_log
+from driftbandit.trends.movement import LEVEL, drift_p_value
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.logs.simulated import LOGGERS, collect, periods, tracked

@@ -166,4 +166,4 @@ def test_zoned_times_and_close_rates_are_told_apart(run):
     failed = rows // 2 % 10_000 * np.where(rows % 2, 13, 9) % 10_000 < np.where(rows % 2, 13, 9)
     pd.DataFrame({"time": times, "arm": rows % 2, "reward": ~failed}).to_csv("log.csv", index=False)
     out = run("diagnose log.csv").out
-    assert all(text in out for text in ("0.9991", "0.9987", "2023-12-31 15:00 to", "UTC"))
+    assert all(text in out for text in ("0.9991", "0.9987", "2024-01-01 00:00 to", "UTC+09:00"))

@@ -5,7 +5,7 @@ import pytest
 
 from driftbandit.logs.bins import binned
 from driftbandit.logs.diagnosis import diagnose_log
-from driftbandit.logs.movement import LEVEL, drift_p_value
+from driftbandit.trends.movement import LEVEL, drift_p_value
 from tests.logs.simulated import LOGGERS, collect, periods, tracked
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from driftbandit.errors import InputError
 from driftbandit.logs.diagnosis import diagnose
-from driftbandit.logs.reading import Reading, read_log
+from driftbandit.logs.reading import read_log
 from tests.logs.simulated import collect, periods
 
 
@@ -46,15 +46,20 @@ def test_a_missing_reward_needs_a_choice():
     log = {"time": [1, 2, 3], "arm": ["a", "b", "a"], "reward": [1, None, 1]}
     with pytest.raises(InputError, match=r"row 2, column 'reward'.*--missing-reward"):
         diagnose(log)
-    assert read_log(log, Reading(missing_reward="0")).rewards.tolist() == [1, 0, 1]
-    skipped = read_log(log, Reading(missing_reward="skip"))
+    assert read_log(log, {"missing_reward": "0"}).rewards.tolist() == [1, 0, 1]
+    skipped = read_log(log, {"missing_reward": "skip"})
     assert skipped.arms == ("a",)
-    assert "1 of 3 rows" in skipped.notes[0]
+    assert "row 2, for having no reward" in skipped.notes[0]
 
 
-def test_arms_that_look_alike_are_pointed_out():
-    log = {"time": [1, 2], "arm": ["Red", "red"], "reward": [1, 0]}
-    assert diagnose(log).notes[0].startswith("Warning: the arms")
+@pytest.mark.parametrize("slip", ["Red", "red.", "ｒｅｄ"])
+def test_a_rare_spelling_of_an_arm_is_a_slip_and_a_common_one_is_asked_about(slip):
+    rare = diagnose({"arm": [slip, *["red", "blue"] * 5], "reward": [1] * 11})
+    assert (rare.arms, rare.decisions) == (("blue", "red"), 11)
+    common = {"arm": ["red", slip] * 5, "reward": [1] * 10}
+    with pytest.raises(InputError, match=f"row 2, column 'arm': '{slip}' looks like 'red'"):
+        diagnose(common)
+    assert len(diagnose(common, where={"arm": ["red", slip]}).arms) == 2
 
 
 @pytest.mark.parametrize(
@@ -70,7 +75,7 @@ def test_arms_that_look_alike_are_pointed_out():
 def test_a_fault_names_its_place(more, message):
     log = {"time": [1, 2], "arm": ["a", "b"], "reward": [1, 1]} | more
     with pytest.raises(InputError, match=message):
-        read_log(log, Reading(), with_probabilities=True)
+        read_log(log, {}, with_probabilities=True)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +87,6 @@ def test_a_fault_names_its_place(more, message):
     ],
 )
 def test_costs_are_turned_into_rewards(columns, rewards):
-    log = read_log({"time": [1, 2], "arm": ["a", "b"]} | columns, Reading(minimize=True))
+    log = read_log({"time": [1, 2], "arm": ["a", "b"]} | columns, {"minimize": True})
     assert log.rewards.tolist() == rewards
     assert (log.cost_origin * columns.get("trials", 1) - log.rewards).max() in (0.25, 30)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from driftbandit.logs import scan
+from driftbandit.trends import scan
 from tests.naive import logs as naive
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import driftbandit as db
 from driftbandit.errors import StoreError
-from driftbandit.logs.reading import Reading, read_log
+from driftbandit.logs.reading import read_log
 
 ARMS = ["=red", "007"]
 
@@ -29,10 +29,10 @@ def trade(store, name, rounds, **settings):
 def test_a_store_is_read_by_url_or_path_and_left_as_it_was(tmp_path):
     made, before = trade(tmp_path / "shop.db", "banner", 400), (tmp_path / "shop.db").read_bytes()
     for source in tmp_path / "shop.db", f"sqlite:///{tmp_path}/shop.db":
-        log = read_log(source, Reading(), with_probabilities=True)
+        log = read_log(source, {}, with_probabilities=True)
         assert list(zip(np.array(log.arms)[log.chosen], log.rewards, strict=True)) == made
         assert (log.name, set(log.probabilities)) == ("banner", {0.5})
-        assert log.notes[-1].startswith("Left out 1 of 401 rows, which have no reward")
+        assert log.notes[-1].startswith("Left out row 402, for having no reward")
         assert db.replay(source, ["uniform"]).probabilities == "logged"
     assert (tmp_path / "shop.db").read_bytes() == before
 
@@ -82,7 +82,7 @@ def test_reading_a_store_by_its_path_costs_an_open_bandit_nothing(tmp_path):
     script = f"import sqlite3; store = sqlite3.connect({str(path)!r}); {count}; store.close()"
     with db.Bandit(store=path, name="banner") as bandit:
         bandit.choose()
-        read_log(path, Reading())
+        read_log(path, {})
         # A process that takes itself for the last user deletes the write-ahead log as it leaves.
         before = int(subprocess.check_output([sys.executable, "-c", script]))
         bandit.choose()

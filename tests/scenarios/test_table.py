@@ -28,7 +28,7 @@ def read(tmp_path):
         "a,b,date|0.1,0.75,2024-02-01|0.5,0.25,2024-01-31",
         "period,arm,rate|10,a,0.1|9,b,0.25|9,a,0.5|10,b,0.75",
         "stage,colour,share (%)|x,a,50|x,b,25|y,a,10|y,b,75",
-        "Day,Variant,Visitors,Conversions|1,a,10,5|1,b,4,1|2,a,10,1|2,b,4,3",
+        "Day,Variant,Visitors,Conversions|1,a,1e4,5e3|1,b,4e4,1e4|2,a,1e4,1e3|2,b,4e4,3e4",
         "arm,rate|a,0.5|a,0.1|b,0.25|b,0.75",
     ],
 )
@@ -92,3 +92,29 @@ def test_a_written_scenario_reads_back(tmp_path, arms):
     again = read_scenario(tmp_path / "s.csv")
     assert (list(again.arms), again.labels) == (arms, ("x", "y"))
     assert (again.means.tolist(), again.pulls.tolist()) == (MEANS, [3, 4])
+
+
+def counts(rates, visitors, seed):
+    periods, arms = np.indices(np.shape(rates)).reshape(2, -1)
+    conversions = np.random.default_rng(seed).binomial(visitors, rates).ravel()
+    return {"day": periods, "arm": arms, "visitors": visitors, "conversions": conversions}
+
+
+def test_sampling_noise_is_neither_drift_nor_a_gap():
+    made = [read_scenario(counts(np.full((30, 3), 0.1), 60, seed)) for seed in range(12)]
+    assert {scenario.horizon for scenario in made} == {5400}
+    assert sum(np.ptp(scenario.means) > 0 for scenario in made) <= 1  # two have a chance of 2%
+
+
+def test_equal_arms_stay_equal_when_they_move_together():
+    rates = np.tile(np.where(np.arange(28) % 7 < 5, 0.1, 0.2)[:, None], 3)
+    means = read_scenario(counts(rates, 2000, 0)).means
+    assert not np.ptp(means, axis=1).any()
+    assert means == pytest.approx(rates, abs=4 * (0.16 / 12_000) ** 0.5)
+
+
+def test_the_movement_that_the_counts_support_is_kept():
+    rates = np.repeat([[0.1, 0.06], [0.03, 0.06]], 15, axis=0)
+    scenario = read_scenario(counts(rates, 1000, 0))
+    assert scenario.change_rounds().tolist() == [30_000]
+    assert scenario.means == pytest.approx(rates, abs=4 * (0.09 / 15_000) ** 0.5)

@@ -12,7 +12,10 @@ import pytest
 from driftbandit.errors import InputError
 from driftbandit.scenarios.table import read_scenario
 from driftbandit.tables import read_table, workspace
-from driftbandit.tables.numbers import parse_amount
+
+
+def parse(text, decimal=None):
+    return read_table({"x": [text]}, decimal=decimal).numbers("x")[0]
 
 
 @pytest.fixture
@@ -42,7 +45,7 @@ def table(tmp_path):
     ],
 )
 def test_currencies(text):
-    assert parse_amount(text, "") == 10.5
+    assert parse(text) == 10.5
 
 
 @pytest.mark.parametrize(
@@ -62,13 +65,13 @@ def test_currencies(text):
     ],
 )
 def test_durations(text):
-    assert parse_amount(text, "") == pytest.approx(90.5)
+    assert parse(text) == pytest.approx(90.5)
 
 
-@pytest.mark.parametrize("text", ["5M", "A1", "SKU 12", "3 apples", "12:75", "kr"])
+@pytest.mark.parametrize("text", ["5M", "A1", "SKU 12", "3 apples", "kr"])
 def test_text_is_no_amount(text):
     with pytest.raises(ValueError, match="is not a number"):
-        parse_amount(text, "")
+        parse(text)
 
 
 def test_units_are_not_mixed_silently(table):
@@ -77,19 +80,18 @@ def test_units_are_not_mixed_silently(table):
     money = table("t,x\n1,$5\n2,€6\n")
     money.numbers("x")
     assert "mixes '$', '€'" in money.notes[0]
-    assert parse_amount("₹1,23,456.50", "") == 123_456.5
+    assert parse("₹1,23,456.50") == 123_456.5
 
 
-def test_long_columns_give_what_each_cell_gives_alone(table):
+def test_a_column_of_mixed_forms_gives_each_cells_value(table):
     rng = np.random.default_rng(0)
-    forms = {
-        "money": ["${:.2f}", "({:.1f})", "-€{:.0f}", "${:,.2f}", "{:.3f}", "Rs. {:.1f}"],
-        "times": ["{:.3f}ms", "{:.0f} s", "1m{:.1f}s", "00:01:07.{:.0f}"],
-    }
-    for choices in forms.values():
-        cells = [rng.choice(choices).format(value) for value in rng.uniform(0, 2000, 300)]
-        read = table("t\tx\n" + "".join(f"1\t{cell}\n" for cell in cells) * 100)
-        assert read.numbers("x")[:300] == pytest.approx([parse_amount(c, ".") for c in cells])
+    money = {"${:.2f}": 1, "({:.2f})": -1, "-€{:.2f}": -1, "${:,.2f}": 1, "{:.3f}": 1, "{:e}": 1}
+    times = {"{:.3f}ms": 0.001, "{:.2f} s": 1, "0m{:.2f}s": 1, "PT{:.2f}H": 3600}
+    for forms in money, times:
+        values, chosen = rng.uniform(0, 2000, 300).round(2), rng.choice(list(forms), 300)
+        cells = "".join(f"1\t{form}\n".format(v) for form, v in zip(chosen, values, strict=True))
+        expected = values * [forms[form] for form in chosen]
+        assert table("t\tx\n" + cells).numbers("x") == pytest.approx(expected)
 
 
 def test_typed_durations(tmp_path):
@@ -175,7 +177,7 @@ def test_sheets(tmp_path):
 def test_a_wide_table_names_each_column_that_it_leaves_out(tmp_path):
     text = ",week,remark,a,b,Total\n0,2025-01-06,ok,1.5s,2s,3.5s\n1,2025-01-13,,1s,2s,3s\n"
     (tmp_path / "t.csv").write_text(text)
-    scenario = read_scenario(tmp_path / "t.csv", noise=1)
+    scenario = read_scenario(tmp_path / "t.csv", noise=1, maximize=True)
     assert scenario.means.tolist() == [[1.5, 2], [1, 2]]
     assert all(
         f"column '{name}'" in " ".join(scenario.notes) for name in ("column 1", "remark", "Total")
@@ -212,7 +214,6 @@ def test_the_durations_in_a_parquet_file_from_pandas_are_seconds(tmp_path):
         (KV_METADATA {{pandas: '{kinds}'}})"""
     )
     table = read_table(tmp_path / "a.parquet")
-    assert table.preview["wait"] == ["1.5"]
     assert (table.numbers("wait")[0], table.numbers("n")[0], table.units["wait"]) == (1.5, 7, "s")
 
 

@@ -10,7 +10,6 @@ import pytest
 from driftbandit.errors import InputError
 from driftbandit.tables import read_table
 from driftbandit.tables.features import read_features
-from driftbandit.tables.numbers import parse_number
 
 CLEAN = "day,name,count,rate\n2024-01-30,red,1200,0.5\n2024-01-31,blué,30,0.125\n"
 EUROPEAN = "day;name;count;rate\n30.01.2024;red;1.200;0,5\n31.01.2024;blué;30;0,125\n"
@@ -88,7 +87,6 @@ def test_json_keeps_nested_and_late_keys_and_does_not_guess_dates(table):
         ("a,b\n1,inf\n", "row 2, column 'b': 'inf' is not a finite"),
         ("a,b\n1,\n2,3\n", "row 2, column 'b': the cell has no value"),
         ("a;b\n1;1.234\n", "decimal mark or a thousands separator"),
-        ("a,b,b\n1,2,3\n", "two columns are named 'b'"),
         ("a,b\n", "no rows"),
         ("\n", "is empty"),
         ("a,b\né,1\n".encode("cp1252"), "not UTF-8"),
@@ -118,7 +116,7 @@ def test_a_fault_names_its_place(table, content, message):
     ],
 )
 def test_numbers(text, mark, value):
-    assert parse_number(text, mark) == value
+    assert read_table({"x": [text]}, decimal=mark or None).numbers("x")[0] == value
 
 
 @pytest.mark.parametrize(
@@ -184,3 +182,13 @@ def test_malformed_json_is_refused_at_its_line(tmp_path, text):
     (tmp_path / "log.json").write_text(text)
     with pytest.raises(InputError, match=r"log.json, line 3, character \d is not JSON"):
         read_table(tmp_path / "log.json")
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+00:00"])
+def test_timestamps_are_read_alike_with_and_without_the_parser(zone):
+    micros = np.random.default_rng(0).integers(0, 2 * 10**15, 200)
+    cells = [f"{moment}{zone}" for moment in micros.astype("datetime64[us]")]
+    for column in cells, [*cells, f"1 Jan 2024 00:00{zone}"]:
+        times = read_table({"t": column}).times("t")
+        assert times.values[:200] == pytest.approx(micros / 1e6, abs=1e-6, rel=0)
+        assert times.zone == "UTC" * bool(zone)

@@ -64,9 +64,6 @@ def command(
     trace: Annotated[
         bool, _option(REWARDS, "The table holds measured values, a row a round.", "", "--trace")
     ] = False,
-    minimize: Annotated[
-        bool, _option(REWARDS, "The values are costs or latencies.", "", "--minimize")
-    ] = False,
     rewards: Annotated[
         list[str] | None,
         _option(
@@ -122,7 +119,6 @@ def command(
         horizon=horizon,
         per_run=per_run or None,
         trace=trace or None,
-        minimize=minimize or None,
         rewards=rewards or None,
         noise=noise,
         reward_range=reward_range,

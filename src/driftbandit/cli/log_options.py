@@ -28,6 +28,10 @@ _FORMAT = {
     "decimal": _text(FILE, "The decimal mark: point or comma.", "MARK"),
     "encoding": _text(FILE, "Such as utf-16 or cp1252, if it is not UTF-8.", "NAME"),
     "sheet": _text(FILE, "Which sheet of a workbook.", "NAME"),
+    "time_format": _text(FILE, "For unusual dates, such as %Y%m%d-%H%M.", "PATTERN"),
+    "where": _option(
+        list[str] | None, ROWS, "Keep only such rows; repeat it for more.", "COLUMN=VALUE"
+    ),
 }
 _READING = {
     "time": _text(COLUMNS, "When the decision was made; none for the order of the rows."),
@@ -38,15 +42,16 @@ _READING = {
     "probability": _text(COLUMNS, "The chance that the chosen arm had."),
     "context": _option(list[str] | None, COLUMNS, "A feature; repeat it for more."),
     "segment": _text(COLUMNS, "The group of users that a decision was for."),
-    "key": _text(COLUMNS, "The user, if one user can have several decisions."),
+    "key": _text(COLUMNS, "The user, if one user can have several decisions; or none."),
     "id": _text(COLUMNS, "What joins the event rows of one decision."),
     "success": _option(
         list[str] | None, ROWS, "The reward column's value that counts as 1; repeatable.", "VALUE"
     ),
     "summed": _flag("--summed", "The reward is an amount added up over a row's trials."),
     "averaged": _flag("--averaged", "The reward is the mean of a row's trials."),
-    "cumulative": _flag("--cumulative", "Trials and rewards are running totals."),
+    "cumulative": _flag("--cumulative/--no-cumulative", "Whether rows hold running totals."),
     "minimize": _flag("--minimize", "Lower rewards are better."),
+    "maximize": _flag("--maximize", "Higher rewards are better, though they look like costs."),
     "missing_reward": _text(ROWS, "What an empty reward means.", "skip|NUMBER"),
     "bad_rows": _text(ROWS, "What to do with a row that cannot be read.", "stop|skip"),
     "bandit": _text(ROWS, "Which bandit, if the store has several.", "NAME"),
@@ -89,6 +94,8 @@ _OF_TABLES = (
     "summed",
     "averaged",
     "cumulative",
+    "minimize",
+    "maximize",
     "bad_rows",
     *_FORMAT,
 )

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from driftbandit.cli.outputs import announce, check_outputs
+from driftbandit.cli.outputs import PAGE, announce, check_outputs
 from driftbandit.errors import InputError
 
 CONNECT_SECONDS = 10
@@ -38,7 +38,7 @@ def command(
         raise InputError("--jobs sets local threads, so it cannot go with --scheduler.")
     folder, console = output or file.with_suffix(".cells"), Console(stderr=True)
     check_outputs(
-        ("--report", report, ()), inputs=[*plan_inputs(file), folder, folder / "*.parquet"]
+        ("--report", report, PAGE), inputs=[*plan_inputs(file), folder, folder / "*.parquet"]
     )
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with (

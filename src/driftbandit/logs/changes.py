@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import special
 
-from driftbandit.logs.bins import Bins, ratio
-from driftbandit.logs.movement import Fit, noise, out_of_step, precision
-from driftbandit.logs.scan import Series, each_arm
+from driftbandit.trends.bins import Bins, ratio
+from driftbandit.trends.movement import Fit, noise, out_of_step, precision
+from driftbandit.trends.scan import Series, each_arm
 
 MOVED = 2.0  # standard errors, at a place that a stricter test has already found
 MIXED = 2.5  # standard errors from its neighbours, for a bin to hold a part of the change

@@ -10,8 +10,9 @@ from itertools import combinations
 import numpy as np
 
 from driftbandit.logs.arm_features import encoded_arm_features
-from driftbandit.logs.bins import additive, grouped, ratio
+from driftbandit.logs.bins import grouped
 from driftbandit.logs.log import Log
+from driftbandit.trends.bins import additive, ratio
 
 ROWS_A_TERM = 30  # that the median arm must have, for terms beyond the linear ones
 MAX_TERMS = 64

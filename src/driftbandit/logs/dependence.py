@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftbandit.logs.bins import grouped, ratio
+from driftbandit.logs.bins import grouped
 from driftbandit.logs.log import Log
+from driftbandit.trends.bins import ratio
 
 STICKY = 0.99  # the share of returning keys that keep their arm
 CHI_SQUARE_MEDIAN = 0.4549  # with one degree of freedom

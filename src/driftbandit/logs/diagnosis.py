@@ -8,18 +8,21 @@ from typing import Any, Unpack
 import numpy as np
 
 from driftbandit.limits import MAX_HORIZON
-from driftbandit.logs import movement, segments
-from driftbandit.logs.bins import Bins, gap_warning, zeros_and_ones
+from driftbandit.logs import segments
+from driftbandit.logs.bins import gap_warning, zeros_and_ones
 from driftbandit.logs.changes import Change, list_changes
 from driftbandit.logs.covariates import covariates
 from driftbandit.logs.leaders import leaders_in_turn
 from driftbandit.logs.log import Log
+from driftbandit.logs.options import ReadingOptions
 from driftbandit.logs.outliers import screened
-from driftbandit.logs.reading import Reading, ReadingOptions, read_log
+from driftbandit.logs.reading import read_log
 from driftbandit.logs.segments import Segment
 from driftbandit.logs.smoothing import Smoothing, smooth
 from driftbandit.logs.units import Units
 from driftbandit.scenarios.piecewise import Piecewise
+from driftbandit.trends import movement
+from driftbandit.trends.bins import Bins
 
 FINDABLE = 4.5  # standard errors of a change in mid-log that is found about nine times in ten
 SEGMENTS_SHARE = segments.LEVEL / movement.LEVEL  # of the false alarms, if the log has segments
@@ -80,6 +83,12 @@ class Diagnosis:
     def sentences(self) -> list[str]:
         """The verdict in parts: whether there is drift, what it cost, and what to try."""
         subject, size = f"The {self.units.noun}s drift", self._amount(self.detectable)
+        if self.too_thin and np.count_nonzero(self.bins.counts, axis=0).max() < 2:
+            return [
+                "This log is too thin to tell.",
+                "Each arm has only one period, which cannot show a change.",
+                "Collect more, with a row for each day and arm or for each decision.",
+            ]
         if self.too_thin:
             size = f"by {size}" if self.detectable else "a lot"
             return [
@@ -144,7 +153,7 @@ def diagnose(log: Any, **reading: Unpack[ReadingOptions]) -> Diagnosis:
     `segment` name columns to adjust for, and `key` one that tells which rows are one user's.
     `minimize` says that the rewards are costs. The manual lists the other reading options.
     """
-    return diagnose_log(read_log(log, Reading(**reading), with_context=True))
+    return diagnose_log(read_log(log, reading))
 
 
 def diagnose_log(log: Log) -> Diagnosis:
@@ -179,8 +188,8 @@ def diagnose_log(log: Log) -> Diagnosis:
         drifts=drifts,
         p_value=p_value,
         between_arms=whole.apart or bool(takeovers),
-        too_thin=not drifts and (len(bins) < 2 or not 0 < detectable < large),
-        detectable=detectable if len(bins) > 1 else 0.0,
+        too_thin=not drifts and not 0 < detectable < large,
+        detectable=detectable,
         changes=sorted(changes, key=lambda change: change.decision),
         leader_changes=takeovers,
         best_arm=log.arms[best],
@@ -197,7 +206,10 @@ def diagnose_log(log: Log) -> Diagnosis:
 def _sensitivity(log: Log, bins: Bins) -> tuple[float, float]:
     """The change in the median arm that would show, and one that is too large to miss."""
     counts, (low, high) = bins.counts.sum(axis=0), log.reward_range
-    typical = float(np.median(counts))
+    # The most even division of an arm's samples into those before a change and those after it.
+    before = np.cumsum(bins.counts, axis=0)
+    if not (typical := float(np.median((4 * before * (1 - before / before[-1])).max(axis=0)))):
+        return 0.0, 0.0
     spread = float(np.sqrt(bins.deviations(bins.rates)[1].sum() / counts.sum()))
     if spread == 0 and (low, high) == (0, 1):  # no arm varied, which bounds its chance of doing so
         return FINDABLE * 2 / typical, 0.05 * bool(bins.sums.any())

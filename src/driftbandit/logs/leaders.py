@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from driftbandit.logs.bins import Bins, ratio
+from driftbandit.trends.bins import Bins, ratio
 
 CLEAR = 2.5  # standard errors by which a challenger must lead; half of it for the earlier leader
 

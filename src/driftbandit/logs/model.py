@@ -11,9 +11,9 @@ from driftbandit.kernel import lean_kernel
 from driftbandit.logs.bins import zeros_and_ones
 from driftbandit.logs.covariates import arm_terms, segment_codes
 from driftbandit.logs.log import Log
-from driftbandit.logs.movement import Fit
-from driftbandit.logs.scan import each_arm, levels, likely_splits
 from driftbandit.logs.smoothing import Smoothing, smooth
+from driftbandit.trends.movement import Fit
+from driftbandit.trends.scan import each_arm, levels, likely_splits
 
 POOL = np.dtype([("start", np.int64), ("size", np.int64)])
 

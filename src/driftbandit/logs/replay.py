@@ -13,9 +13,10 @@ from driftbandit.logs.bins import binned, gap_warning
 from driftbandit.logs.decisions import single_decisions, with_probabilities
 from driftbandit.logs.estimators import Estimate
 from driftbandit.logs.log import Log
+from driftbandit.logs.options import ReadingOptions
 from driftbandit.logs.outliers import screened
 from driftbandit.logs.playback import Candidate
-from driftbandit.logs.reading import Reading, ReadingOptions, read_log
+from driftbandit.logs.reading import read_log
 from driftbandit.logs.units import Units
 from driftbandit.logs.valuation import Progress, Valuation, Valuer
 from driftbandit.tables import Times
@@ -119,12 +120,11 @@ def replay(
         raise InputError("Give at least one policy.")
     seed = whole_number("seed", seed, 0, MAX_SEED)
     runs = None if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
-    options, logged = Reading(**reading), not (uniform or estimate_probabilities)
-    read = read_log(log, options, with_probabilities=logged, with_context=True)
+    read = read_log(log, reading, with_probabilities=not (uniform or estimate_probabilities))
     ready, origin = with_probabilities(
         single_decisions(screened(read), seed), uniform, estimate_probabilities
     )
-    return replay_log(ready, policies, origin, runs, seed, progress, bool(options.context))
+    return replay_log(ready, policies, origin, runs, seed, progress, bool(reading.get("context")))
 
 
 def replay_log(

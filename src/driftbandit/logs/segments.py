@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftbandit.logs.bins import Bins, binned
+from driftbandit.logs.bins import binned
 from driftbandit.logs.changes import Change, list_changes
 from driftbandit.logs.log import Log
-from driftbandit.logs.movement import STRICT_LEVEL, Fit
-from driftbandit.logs.scan import change_points, each_arm, least_p_value, levels
 from driftbandit.logs.smoothing import Smoothing
+from driftbandit.trends.bins import Bins
+from driftbandit.trends.movement import STRICT_LEVEL, Fit
+from driftbandit.trends.scan import change_points, each_arm, least_p_value, levels
 
 MAX_SEGMENTS = 50  # the largest so many are examined singly
 MAX_CELLS = 2_000_000  # bins times segments times arms

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftbandit.logs import movement
-from driftbandit.logs.bins import Bins, bin_starts, binned
+from driftbandit.logs.bins import bin_starts, binned
 from driftbandit.logs.covariates import Effects, covariates, fit_effects, regression_terms
 from driftbandit.logs.dependence import sample_weights
 from driftbandit.logs.log import Log
+from driftbandit.trends import movement
+from driftbandit.trends.bins import Bins
 
 
 @dataclass(frozen=True)

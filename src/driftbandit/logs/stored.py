@@ -64,12 +64,21 @@ def is_contextual(settings: "Settings") -> bool:
         return bool(settings.features)
 
 
-def unsettled(times: np.ndarray, rewards: np.ndarray, settings: "Settings") -> np.ndarray:
-    """The rows from the oldest pending decision on, where silence will count as a reward.
+def settled(
+    table: Table, times: np.ndarray, rewards: np.ndarray, settings: "Settings"
+) -> np.ndarray:
+    """The rewards up to the oldest pending decision, if silence will count as a reward.
 
-    Among them only the clicks have come in so far, which would look like a sudden rise.
+    After it only the clicks have come in so far, which would look like a sudden rise.
     """
     pending = np.isnan(rewards) & (times >= times.max() - settings.expire_after)
-    if settings.default_reward is None or not pending.any():
-        return np.zeros(len(times), bool)
-    return times >= times[pending].min()
+    if (default := settings.default_reward) is None or not pending.any():
+        return rewards
+    if (recent := times >= times[pending].min()).all():
+        silence = f"{default:g}" if isinstance(default, float | int) else "NUMBER"
+        raise InputError(
+            f"The first decision of {table.name!r} still awaits its reward. Wait until it "
+            f"expires, or give --missing-reward {silence}."
+        )
+    table.notes.append("The log ends at the oldest decision that still awaits its reward.")
+    return np.where(recent, np.nan, rewards)

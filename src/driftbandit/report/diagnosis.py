@@ -7,11 +7,11 @@ import numpy as np
 
 from driftbandit.logs.changes import Change
 from driftbandit.logs.diagnosis import Diagnosis
-from driftbandit.logs.movement import noise
 from driftbandit.logs.replay import Replay
 from driftbandit.report.digits import number_format
 from driftbandit.report.terminal import print_table, say, say_notes, say_verdict
 from driftbandit.report.text import Table, counted, shortened
+from driftbandit.trends.movement import noise
 
 MOST_PRINTED = 12  # rows of each table; the page and the JSON have more
 NO_SEGMENT = "(none)"
@@ -21,6 +21,8 @@ def describe(found: Diagnosis) -> str:
     span = " to ".join(dict.fromkeys(map(found.bins.label, (0, len(found.bins)))))
     span = f"{span} {found.bins.starts.zone}".rstrip()
     parts = [counted(found.decisions, "decision"), counted(len(found.arms), "arm"), span]
+    if "time" not in found.columns:
+        parts.pop()
     return " · ".join(parts + ["lower is better"] * found.units.costs)
 
 

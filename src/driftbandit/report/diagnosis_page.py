@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from driftbandit.logs.bins import MIN_SAMPLES, Bins, ratio
 from driftbandit.logs.diagnosis import Diagnosis
 from driftbandit.logs.estimators import Z
-from driftbandit.logs.movement import as_one
 from driftbandit.report import diagnosis as tables
 from driftbandit.report import style
 from driftbandit.report.page import Section, write_page
 from driftbandit.report.style import COLORS, INK, MUTED, label, new_figure
 from driftbandit.report.text import counted, listed
+from driftbandit.trends.bins import MIN_SAMPLES, Bins, ratio
+from driftbandit.trends.movement import as_one
 
 MOST_ROWS = 50
 MOST_PANELS = 40
@@ -154,7 +154,7 @@ def _edges(bins: Bins) -> np.ndarray:
     starts = bins.starts.values
     # If the last bin has a single time, as in a daily export, it lasts like the one before.
     last = starts[-1] - starts[-2] if len(bins) > 1 else 1.0
-    return np.r_[starts, bins.end if bins.end > starts[-1] else bins.end + last]
+    return np.r_[starts, bins.ends[-1] + last * (bins.ends[-1] == starts[-1])]
 
 
 def _times(found: Diagnosis, decisions: np.ndarray) -> np.ndarray:

@@ -79,6 +79,7 @@ def scenario(source: Any, **options: Any) -> Scenario:
             "lognormal:sigma=0.5", or a function `(rng, means)` that draws a reward for each of the
             means. A list or a dict gives one for each arm.
         minimize (bool): The values are costs or latencies.
+        maximize (bool): More is better, although a table's values look like costs or times.
         trace (bool): The table holds measured values, to be played as they are.
         per_run (bool): The generator draws a new instance for each run.
         label (str): The table holds labelled examples, with the right arm in this column.
@@ -111,9 +112,14 @@ def scenario(source: Any, **options: Any) -> Scenario:
     if _flag(options, "per_run"):
         raise InputError("per_run (--per-run) needs a generator: a table has only one instance.")
     rewards, minimize = options.pop("rewards", None), _flag(options, "minimize")
+    if (directed := _flag(options, "maximize")) and (
+        minimize or getattr(source, "minimize", False)
+    ):
+        raise InputError("Give only one of --minimize and --maximize.")
     if not isinstance(source, Scenario):
+        directed |= minimize
         chosen_range = options.get("reward_range")
-        return _finished(_read(source, options, rewards), rewards, minimize, chosen_range)
+        return _finished(_read(source, options, rewards, directed), rewards, minimize, chosen_range)
     _check_own(source)
     if options:
         raise InputError(f"{source.name} is already made, so it takes no {min(options)}.")
@@ -161,14 +167,15 @@ def _own_instance(make: Callable[[int], Any], options: dict[str, Any], seed: int
     return scenario(made, **options)
 
 
-def _read(source: Any, options: dict[str, Any], rewards: Any) -> Scenario:
+def _read(source: Any, options: dict[str, Any], rewards: Any, directed: bool) -> Scenario:
+    """The values as they are written. `directed` says that the user chose a direction."""
     # These load the file-reading library, which generated scenarios do without.
     if _flag(options, "trace"):
         from driftbandit.scenarios.trace import from_trace
 
         if rewards is not None:
             raise InputError("A trace is played as it is, so it takes no rewards.")
-        return from_trace(source, **options)
+        return from_trace(source, maximize=directed, **options)
     if "label" in options:
         from driftbandit.scenarios.contextual.labelled import read_labelled
 
@@ -178,7 +185,7 @@ def _read(source: Any, options: dict[str, Any], rewards: Any) -> Scenario:
     _refuse_two_distributions(options, rewards)
     if rewards is not None and "reward_range" not in options:
         options = options | {"noise": 0}  # lets the means have any size
-    return read_scenario(source, **options)
+    return read_scenario(source, maximize=directed, **options)
 
 
 def _refuse_two_distributions(options: dict[str, Any], rewards: Any) -> None:

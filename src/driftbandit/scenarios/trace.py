@@ -26,6 +26,7 @@ def from_trace(
     arms: Sequence[str] | None = None,
     name: str | None = None,
     minimize: bool = False,
+    maximize: bool = False,
     reward_range: tuple[float, float] | None = None,
     **reading: Any,
 ) -> Trace:
@@ -36,6 +37,7 @@ def from_trace(
         arms: The arms' names, in place of those in the table.
         name: The title of its results.
         minimize: The values are costs or latencies.
+        maximize: More is better, although the values look like costs or times.
         reward_range: Mapped onto [0, 1] for the policies that need it, which get values
             outside it clipped. By default it holds all the values.
         **reading: How to read the table, as for `read_scenario`; for example `fill`.
@@ -44,12 +46,14 @@ def from_trace(
     <Scenario trace: 2 arms, 3 rounds>
     """
     from driftbandit.scenarios.table import read_scenario  # reports need `Trace` without it
-    from driftbandit.tables.aggregates import placeholder_warning
+    from driftbandit.tables.observations import placeholder_warning
 
     for option in _FIXED:
         if option in reading:
             raise InputError(f"A trace is played as it is, so it takes no {option}.")
-    table = read_scenario(values, noise=0, **reading)
+    if minimize and maximize:
+        raise InputError("Give only one of --minimize and --maximize.")
+    table = read_scenario(values, noise=0, maximize=minimize or maximize, **reading)  # as written
     if table.has_own_pulls and (table.pulls != 1).any():
         raise InputError(f"{table.name}: a trace has a row a round, so it takes no pulls column.")
     notes = [note for note in table.notes if not note.startswith(NO_PULLS)]

@@ -43,6 +43,7 @@ def simulate(
     delay: int = 0,
     batch: int = 1,
     minimize: bool = False,
+    maximize: bool = False,
     trace: bool = False,
     progress: Progress | None = None,
 ) -> Result:
@@ -60,6 +61,7 @@ def simulate(
         delay: Rewards arrive so many rounds late.
         batch: Rewards are handed over every so many rounds.
         minimize: The scenario's values are costs. Regret is then the extra cost.
+        maximize: More is better, although a table's values look like costs or times.
         trace: Keep each round's arm and reward, as `result[name].trace`.
         progress: Called with a policy's name and the share of its runs that is done, or with None
             while it compiles.
@@ -72,7 +74,7 @@ def simulate(
     jobs = thread_count(jobs)
     delay = whole_number("delay", delay, 0, MAX_WINDOW)
     batch = whole_number("batch", batch, 1, MAX_WINDOW)
-    scenario = builtin.scenario(scenario, minimize=minimize)
+    scenario = builtin.scenario(scenario, minimize=minimize, maximize=maximize or None)
     labels, given = _labelled(policies)
     if trace and (rounds := len(given) * runs * scenario.horizon) > MAX_TRACED_ROUNDS:
         raise InputError(

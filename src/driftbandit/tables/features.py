@@ -7,7 +7,6 @@ import numpy as np
 from driftbandit.errors import InputError
 from driftbandit.limits import MAX_CELLS, MAX_FEATURES, MAX_MAGNITUDE
 from driftbandit.tables.table import Table
-from driftbandit.tables.text import lookalikes
 
 CLIP = 5.0  # standard deviations; one huge value must not swamp the rest
 _TAIL = 0.005  # the share at each end that has no say in the scale
@@ -29,13 +28,9 @@ def read_features(table: Table, columns: Sequence[str], *, missing: bool = False
                 scaled[known] = _standardised(values[known])
             blocks.append(scaled[:, None])
             continue
-        codes, names = table.categories(column, missing=True)
+        codes, names = table.labels(column, strict=False)
         width += len(names)
         _check_width(table, width, f"the {len(names):,} categories in {column!r} are too many")
-        if pair := lookalikes(names):
-            table.notes.append(
-                f"In {column!r}, {pair[0]!r} and {pair[1]!r} look alike but count as two."
-            )
         blocks.append(codes[:, None] == np.argsort(names))
     return np.hstack(blocks)
 

@@ -26,7 +26,12 @@ PROBABILITY = _names(
     "probability propensity propensity_score prob pscore action_probability action_prob p"
 )
 RATE = _names("rate mean mean_reward reward conversion_rate ctr cvr click_rate probability value p")
-USER = _names("user_id visitor_id customer_id client_id anonymous_id user uid visitor customer")
+USER = _names(
+    "user_id visitor_id customer_id client_id anonymous_id user uid visitor customer username "
+    "distinct_id member_id account_id player_id person_id subject_id participant_id email "
+    "user_pseudo_id device_id cookie_id session_id"
+)
+ID = _names("id decision_id request_id impression_id event_id uuid")
 PULLS = _names("pulls rounds")
 TRIALS = _names("trials impressions visitors sessions views visits users sends sent pulls count n")
 SUCCESSES = _names("successes conversions clicks wins purchases orders opens signups rewards")
@@ -51,12 +56,21 @@ COUNTS = _names(
 )
 MEANS = _names(
     "rate ratio mean avg average per share pct percent percentage probability median p50 p90 p95 "
-    "p99 ctr cvr cr cpc cpa cpm rpm arpu aov roas ecpm ecpc cpl cpv cpi rpv arppu"
+    "p99 percentile ctr cvr cr cpc cpa cpm rpm arpu aov roas ecpm ecpc cpl cpv cpi rpv arppu"
 )
 MONEY = _names("revenue spend spent cost costs profit income earnings amount gmv turnover umsatz")
 DELAYS = _names("latency rtt ping ttfb ttft elapsed delay")
-MEASURES = DELAYS + _names("duration time ms seconds sec wait price")
 TOTALS = _names("total sum summed")
+TIMES = DELAYS + _names("duration time ms msec millis milliseconds seconds sec secs minutes wait")
+MEASURES = (*TIMES, "price")
+COSTS = _names(
+    "cost costs spend spent cpc cpa cpm cpl cpi cpv ecpc error errors failure failures failed "
+    "fails timeout timeouts loss losses regret bounce bounces bounced churn churned late delayed "
+    "unsubscribes unsubscribed complaints refunds crashes jitter lag"
+)
+METRIC = _names("metric metrics measure measurement variable kpi stat statistic indicator unit")
+EVENT = _names("event events action activity type step")
+VALUE = _names("value values val measurement result amount count total number")
 _NOT_TRIALS = _names(
     "converted failed successful id bytes byte kb mb tokens token concurrent queued previous prior"
 )
@@ -67,9 +81,8 @@ _TOTAL = (
     "totale|totaal|totalt|итого|всего|合計|合计|総計|总计|합계"
 )
 TOTAL = re.compile(rf"({_TOTAL})( ?[:：].*| of \d.*| \(.*\))?", re.IGNORECASE)
-TOTAL_AT_AN_END = re.compile("sum|overall|average", re.IGNORECASE)
 MAYBE_TOTAL = re.compile(
-    rf"(.*\b({_TOTAL}|sum|overall|summary)\b.*|all( .*)?|average)", re.IGNORECASE
+    rf"(.*\b({_TOTAL}|sum|overall|summary|aggregated?)\b.*|all( .*)?|average)", re.IGNORECASE
 )
 
 
@@ -98,7 +111,7 @@ def is_mean(name: str) -> bool:
     return (
         has(name, MEANS)
         or words(name)[:1] in (["unit"], ["max"], ["min"])
-        or bool(re.search(r"(^|[^\d\s])\s*%", name))
+        or bool(re.search(r"(^\d*|[^\d\s])\s*%", name))
         or any({word, word + "s"} & {*EXPOSURES, *COUNTS, "req"} for word in divisor)
     )
 
@@ -126,10 +139,12 @@ def counts_failures(name: str, reward: str) -> bool:
 
 
 def trial_columns(columns: list[str]) -> list[str]:
-    """The columns named like a number of trials, the likeliest first.
+    """The columns whose names are the likeliest for a number of trials.
 
     >>> trial_columns(["Reach", "Video views", "Cost per 1,000 impressions", "Impr.", "user_id"])
-    ['Impr.', 'Reach', 'Video views']
+    ['Impr.']
+    >>> trial_columns(["Unique visitors", "Sessions", "Video views"])
+    ['Unique visitors', 'Sessions']
     """
     ranks = {}
     for column in columns:
@@ -143,9 +158,6 @@ def trial_columns(columns: list[str]) -> list[str]:
             continue
         other = has(column, (*COUNTS, *MONEY, *_NOT_TRIALS))
         if last in EXPOSURES and not (other or is_mean(column) or "%" in column):
-            ranks[column] = (
-                bool(before) and last != "impressions",
-                EXPOSURES.index(last),
-                len(before),
-            )
-    return sorted(ranks, key=ranks.__getitem__)
+            is_lesser = last in ("reach", "count", "n", "pulls")
+            ranks[column] = last != "trials", bool(before) and last != "impressions", is_lesser
+    return [column for column in ranks if ranks[column] == min(ranks.values())]

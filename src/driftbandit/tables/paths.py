@@ -2,7 +2,10 @@
 
 import glob
 import os
+import re
 from pathlib import Path
+
+_ENDINGS = re.compile(r"(\.([ct]sv|txt|jsonl?|ndjson|parquet|xlsx?|gz))+$", re.IGNORECASE)
 
 
 def matching(source: str | os.PathLike[str]) -> list[Path]:
@@ -18,3 +21,12 @@ def is_paths(source: object) -> bool:
     """Whether a source is a path, a pattern or a list of them, and not a table in memory."""
     each = source if isinstance(source, list | tuple) and source else [source]
     return all(isinstance(item, str | os.PathLike) for item in each)
+
+
+def short_names(paths: list[Path]) -> list[str]:
+    """The files' names without their endings, or else the parts of their paths that differ."""
+    stems = [Path(_ENDINGS.sub("", str(path.absolute()))).parts for path in paths]
+    if len({stem[-1] for stem in stems}) == len(set(stems)):
+        return [stem[-1] for stem in stems]
+    shared = set.intersection(*map(set, stems))
+    return ["/".join(part for part in stem if part not in shared) or stem[-1] for stem in stems]

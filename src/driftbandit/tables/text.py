@@ -6,10 +6,18 @@ from collections.abc import Iterable, Sequence
 
 BLANK = "\x01"  # stands in for an empty line, which DuckDB would skip and so not count
 LISTED_ROWS = 20
-SKIP_ADVICE = " To leave out such rows, give --bad-rows skip (bad_rows= in Python)."
 
 # What a spreadsheet would run, trim, or turn into another number (007, 1e5, a long id).
 _FRAGILE = re.compile(r"'*(?:[=+\-@\s]|(?:0\d+|\d+[eE]\d+|\d{16,}|.*\s)\Z)", re.DOTALL)
+
+
+def literal(text: object) -> str:
+    """Text as an SQL string, for the places where DuckDB takes no parameter."""
+    return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def guard(text: str) -> str:
@@ -29,18 +37,13 @@ def tidy(text: str, guarded: bool = False) -> str:
 
 def key(name: str) -> str:
     """A name without its case, spacing, punctuation or a unit in brackets."""
-    name = re.sub(r"(?<=\S)\s*[(\[].*[)\]]$", "", unicodedata.normalize("NFKC", name))
+    name = re.sub(r"(?<=\S)(\s*[(\[].*[)\]]|#\d+)$", "", unicodedata.normalize("NFKC", name))
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
-    """Two names that probably mean the same, such as 'Red' and 'red.', or '1' and '1.0'."""
-    seen: dict[str, str] = {}
-    for name in names:
-        plain = re.sub(r"\.0*$", "", unicodedata.normalize("NFKC", name).casefold().strip())
-        if seen.setdefault(plain, name) != name:
-            return seen[plain], name
-    return None
+def folded(name: str) -> str:
+    """The same for names that probably mean the same, such as 'Red' and 'red.', or 1 and 1.0."""
+    return re.sub(r"\.0*$", "", " ".join(unicodedata.normalize("NFKC", name).casefold().split()))
 
 
 def listing(names: Iterable[str], limit: int = 20) -> str:

@@ -2,16 +2,23 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
+from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from dateutil import parser
 
-from driftbandit.tables.numbers import Ambiguous
+from driftbandit.tables.numbers import MISSING
 
 DAY = 86_400.0
+AMBIGUOUS = (
+    "could have the day or the month first, and no other row shows which. "
+    "Give --day-first or --month-first (day_first= in Python), or write 2024-01-31"
+)
 _NUMERIC_DATE = re.compile(r"(?<![\d./:-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)(?!\d)")
 _YEAR = re.compile(r"(?<![\d.:])(?:19|20)\d\d(?!\d)")
 _RANGE = re.compile(r"\s+(?:[-–—~]|to)\s+|\s*[–—~]\s*|(?<=\d{4}-\d\d-\d\d)[-/](?=\d{4}-)")
@@ -26,13 +33,19 @@ class Times:
 
     values: np.ndarray
     calendar: bool
-    zone: str = ""  # "UTC" if the source gave zones or epoch times, so that these are in UTC
+    zone: str = ""  # in which they are shown, if the source gave zones or epoch times
+    offsets: tuple[tuple[float, float], ...] = ()  # from each time on, that zone's seconds east
+
+    def local(self, values: Any) -> Any:
+        """Times as the zone's clocks show them."""
+        starts, offsets = np.array([(-np.inf, 0), *self.offsets]).T
+        return values + offsets[np.searchsorted(starts, values, "right") - 1]
 
     def label(self, value: float, resolution: float = 1.0) -> str:
         """A time as text, to the day, minute or second as `resolution` (in seconds) needs."""
         if not self.calendar:
             return f"{value:.15g}"
-        moment = datetime(1970, 1, 1) + timedelta(seconds=float(value))
+        moment = datetime(1970, 1, 1) + timedelta(seconds=float(self.local(value)))
         if resolution >= DAY:
             return moment.date().isoformat()
         return moment.isoformat(" ", "minutes" if resolution >= 60 else "seconds")
@@ -52,10 +65,32 @@ def from_numbers(values: np.ndarray, named_as_date: bool) -> Times:
             dates = [datetime.strptime(f"{day:.15g}", "%Y%m%d") for day in days]
         except ValueError:
             return Times(values, calendar=False)
-        return Times(
-            np.array([date.replace(tzinfo=UTC).timestamp() for date in dates])[codes], True
-        )
+        return Times(np.array(list(map(timestamp, dates)))[codes], calendar=True)
     return Times(values, calendar=False)
+
+
+def own_zone(moments: list[datetime]) -> tuple[str, tuple[tuple[float, float], ...]]:
+    """The name and offsets of the times' zone. Summer time is allowed for; several give UTC."""
+    if all(moment.tzinfo is None for moment in moments):
+        return "", ()
+    pairs = sorted((timestamp(m), (m.utcoffset() or timedelta()).total_seconds()) for m in moments)
+    shifts = [(-np.inf, pairs[0][1]), *(new for old, new in pairwise(pairs) if new[1] != old[1])]
+    offsets = sorted({offset for _, offset in shifts})
+    if offsets[-1] - offsets[0] > 3600 or (np.diff([t for t, _ in shifts]) < 28 * DAY).any():
+        return "UTC", ()
+    return "/".join(str(timezone(timedelta(seconds=east))) for east in offsets), tuple(shifts)
+
+
+def timestamp(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def is_date(text: str) -> bool:
+    if not re.search(r"\d[-/. ]+\w+[-/., ]+\d|\d{4}-(W?\d\d|Q\d)|[A-Za-z]{3} (\d+, )?\d{4}", text):
+        return False
+    with suppress(ValueError):
+        return bool(parse_time(text[:100], bool(day_order([text]))))
+    return False
 
 
 def day_order(texts: Iterable[str]) -> bool | None:
@@ -67,21 +102,20 @@ def day_order(texts: Iterable[str]) -> bool | None:
     return None if any(first != second for first, second in pairs) else False
 
 
-def parse_time(text: str, day_first: bool | None) -> float:
-    """Seconds since 1970; for a range of dates, its start. A ValueError says what is wrong."""
-    from dateutil import parser
-
+def parse_time(text: str, day_first: bool | None) -> datetime:
+    """For a range of dates or times, its start. A ValueError says what is wrong."""
+    if text.lower() in MISSING:
+        raise ValueError("has no time")
     start, *end = _RANGE.split(text, maxsplit=1)
-    if end and (_YEAR.search(end[0]) or _NUMERIC_DATE.search(end[0])):
+    if end and (_YEAR.search(end[0]) or _NUMERIC_DATE.search(end[0]) or ":" in start):
         text = start
     text = re.sub(r"(?<=/[A-Za-z]{3}/\d{4}):", " ", text)  # as web servers write it
+    if re.match(r"\d{4}[-/.](1[3-9]|[2-9]\d)\b", text):  # dateutil would swap day and month
+        raise ValueError("is not a date with the month before the day")
     if date := _NUMERIC_DATE.search(text):
         first, second = int(date[1]), int(date[3])
         if day_first is None and first != second:
-            raise Ambiguous(
-                "could have the day or the month first, and no other row shows which. "
-                "Give --day-first or --month-first (day_first= in Python), or write 2024-01-31"
-            )
+            raise ValueError(AMBIGUOUS)
         if (second if day_first else first) > 12:
             raise ValueError(f"is not a date with the {'day' if day_first else 'month'} first")
     if quarter := re.fullmatch(r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- ](\d{4})", text):
@@ -95,16 +129,17 @@ def parse_time(text: str, day_first: bool | None) -> float:
     try:
         stamp = text[: region.start()] if region else text
         moment = parser.parse(stamp, default=datetime(4, 1, 1), **options)
-        zone = moment.tzinfo or (ZoneInfo(region[1]) if region else UTC)
+        moment = moment.replace(tzinfo=moment.tzinfo or (ZoneInfo(region[1]) if region else None))
+        moment.utcoffset()  # which refuses one of a day or more
     except KeyError:
         raise ValueError("has an unclear time zone. Write an offset, such as +02:00") from None
     except (ValueError, OverflowError):
-        raise ValueError("is not a date or a time") from None
+        raise ValueError("is not a date in a known form (--time-format gives another)") from None
     if moment.year < 1000:
         raise ValueError("is not a date with a year")
     if (years := _YEAR.findall(text)) and str(moment.year) not in text:  # as in Mar 3-9 2025
         raise ValueError(f"is not one date in {years[0]}")
-    return moment.replace(tzinfo=zone).timestamp()
+    return moment
 
 
 def _offset(name: str | None, seconds: int | None) -> int | None:

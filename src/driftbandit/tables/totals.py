@@ -1,65 +1,68 @@
 """Finds the rows of an aggregated table that add up other rows."""
 
+import re
+
 import numpy as np
 
-from driftbandit.tables.names import MAYBE_TOTAL, TOTAL
+from driftbandit.tables.names import MAYBE_TOTAL, TOTAL, is_mean, is_measure
 from driftbandit.tables.numbers import MISSING
-from driftbandit.tables.table import Table
+from driftbandit.tables.roles import Roles
+from driftbandit.tables.table import FILE_COLUMN
 
 
-def leave_out_totals(
-    table: Table, period: str | None, arm: str, trials: np.ndarray, rewards: np.ndarray
-) -> np.ndarray:
-    """Leave out the totals, and return which rows they are.
-
-    A name is not enough, since a campaign may be called "Total Care": the trials must add up.
-    """
-    arms, arm_names = table.categories(arm, missing=True)
-    periods, period_names = np.zeros(len(table), np.int32), ["the only one"]
-    if period is not None:
-        periods, period_names = table.categories(period, missing=True)
+def leave_out_totals(roles: Roles, trials: np.ndarray, rewards: np.ndarray) -> None:
+    """A total is known by its sums, in whichever column it is named, and whatever it is called."""
+    table, reward, time = roles.table, roles["reward"], roles.get("time")
     trials, rewards = np.nan_to_num(trials), np.nan_to_num(rewards)
-    undated = np.array([name.lower() in MISSING for name in period_names])[periods]
-    unnamed = [name.lower() in MISSING or bool(MAYBE_TOTAL.fullmatch(name)) for name in arm_names]
-    totals = np.array([bool(MAYBE_TOTAL.fullmatch(name)) for name in period_names])[periods]
-    plain = table.kept & ~totals & ~undated
-    parts = plain & ~np.array(unnamed)[arms]
+    averaged = is_mean(reward) or table.units.get(reward) == "%"
+    averaged |= bool(roles.options.get("averaged") or roles.options.get("success"))
+    is_quantile = re.search(r"(?i)median|percentile|\bp\d\d|_p\d\d|\d%|\bm(ax|in)", reward)
 
-    def adds_up(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        in_group = np.bincount(groups, values * parts)[groups]
-        # Shares of conversions are rounded in each row.
-        return np.isclose(values, in_group, 1e-3) | np.isclose(values, values[parts].sum(), 1e-3)
+    def adds_up(totals: np.ndarray, parts: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """For each row, whether its group's `totals` equal the group's `parts`."""
 
-    sizes = np.bincount(arms, trials * plain)
-    for code in sorted(np.flatnonzero(unnamed), key=sizes.__getitem__):
-        rows, name = (arms == code) & plain, arm_names[code]
-        found = rows & adds_up(trials, periods) & adds_up(rewards, periods)
-        if TOTAL.fullmatch(name):  # an account's total also counts campaigns that are not listed
-            found = rows & (trials >= np.bincount(periods, trials * parts)[periods]) & parts.any()
-        elif name.lower() not in MISSING and len(np.unique(arms[parts])) < 2:
-            found &= False
-        if name.lower() in MISSING or (found == rows).all():
-            totals |= found
-        parts |= rows & ~totals
-    of_an_arm = (trials > 0) & adds_up(trials, arms) & adds_up(rewards, arms)
-    totals |= undated & (np.array(unnamed)[arms] | of_an_arm)
-    table.leave_out(totals, "for being the total of other rows")
-    _note_hidden_total(table, arms, arm_names, periods, trials, rewards)
-    return totals
+        def agree(values: np.ndarray, tolerance: float) -> np.ndarray:
+            whole, added = (np.bincount(groups, values * rows) for rows in (totals, parts))
+            return np.isclose(whole, added, rtol=tolerance)[groups]
 
+        # Shares of conversions are rounded in each row, and means more so.
+        as_mean = agree(rewards * trials, 0.005) & bool(averaged or is_measure(reward))
+        as_sum = agree(rewards, 0.001) & (not averaged)
+        return totals & agree(trials, 1e-9) & (as_sum | as_mean | bool(is_quantile))
 
-def _note_hidden_total(
-    table: Table, arms: np.ndarray, names: list[str], periods: np.ndarray, *columns: np.ndarray
-) -> None:
-    """An arm with an ordinary name stays, even if it equals the others added up."""
-    kept = table.kept
-    half = np.logical_and.reduce(
-        [np.isclose(2 * c, np.bincount(periods, c * kept)[periods]) for c in columns]
-    )
-    half &= np.bincount(periods, kept)[periods] > 2
-    always = (np.bincount(arms, kept & ~half) == 0) & (np.bincount(arms, kept * columns[-1]) > 0)
-    for code in np.flatnonzero(always)[:1]:
-        table.notes.append(
-            f"The arm {names[code]!r} always equals the other arms added up. "
-            "If it is their total, delete its rows."
+    if time and (large := trials >= 100).any():  # exports of overlapping dates repeat rows
+        rows = table.identities(
+            *(column for column in table.columns if column != FILE_COLUMN), roles["arm"]
         )
+        large[np.unique(rows, return_index=True)[1]] = False
+        table.leave_out(large, "for being an exact copy of an earlier row")
+    keys = [column for column in (time, roles["arm"]) if column]
+    for column in [*keys, *filter(None, [roles.get("segment")]), *roles.labels()]:
+        codes, names = table.categories(column, missing=True)
+        groups = table.identities(*(other for other in keys if other != column)) + 1
+        named, maybe, empty = (
+            np.array([bool(test(name)) for name in names])[codes] & table.kept
+            for test in (TOTAL.fullmatch, MAYBE_TOTAL.fullmatch, lambda n: n.lower() in MISSING)
+        )
+        parts, whole = table.kept & ~named & ~empty, np.zeros(len(codes), int)
+        # An account's total also counts campaigns that are not listed.
+        totals = named & (trials >= np.bincount(groups, trials * parts)[groups]) & parts.any()
+        totals |= maybe & (column == time)
+        if column in keys:
+            totals |= adds_up(empty, parts, groups) | adds_up(empty, parts, whole)
+        if column == time:
+            totals |= empty & (groups == 0)
+        # A subtotal follows its parts.
+        blocks = np.cumsum(maybe) - maybe
+        subtotals = adds_up(maybe, parts & ~maybe, blocks) & (np.bincount(blocks) > 2)[blocks]
+        totals |= subtotals & (np.bincount(codes, table.kept & ~subtotals) == 0)[codes]
+        parts &= ~totals
+        sizes = np.bincount(codes, trials * parts)
+        rows = parts & (codes == sizes.argmax())  # only the largest can be the sum of the others
+        pairs = np.unique((groups.astype(int) * len(names) + codes)[parts & ~rows])
+        name, others = names[sizes.argmax()], np.bincount(pairs // len(names), minlength=1).max()
+        is_date = column == time and any(map(str.isdigit, name))
+        if rows.any() and not is_date and others > (not MAYBE_TOTAL.fullmatch(name)):
+            for within in [groups, *[whole] * bool(rows.sum() == 1)]:
+                totals |= rows & adds_up(rows, parts & ~rows, within)[rows].all()
+        table.leave_out(totals, "for being the total of other rows")

@@ -8,48 +8,47 @@ from datetime import timedelta
 from typing import IO, Any
 
 from driftbandit.errors import InputError
-from driftbandit.tables.delimited import DelimitedGrid
-from driftbandit.tables.grid import Grid
+from driftbandit.tables.delimited import read_delimited
 from driftbandit.tables.text import listing
+from driftbandit.tables.workspace import Sheet, Workspace
 
 _UNZIPPED_SHARE = 16  # a sheet is held in memory several times over
 _BYTES_A_CELL = 200
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
-def open_workbook(grid: DelimitedGrid, file: IO[bytes], wanted: str | None) -> Grid:
-    """The sheet so named, or else the first that holds a table."""
-    from python_calamine import CalamineError, CalamineWorkbook
+def read_workbook(space: Workspace, file: IO[bytes], wanted: str | None) -> Sheet:
+    """The sheet so named, or else the first visible one that holds a table."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    content = io.BytesIO(file.read(grid.space.memory // _UNZIPPED_SHARE + 1))
+    content = io.BytesIO(file.read(space.memory // _UNZIPPED_SHARE + 1))
     try:
-        _check_size(grid, content)
+        _check_size(space, content)
         book = CalamineWorkbook.from_filelike(content)
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(
-                f"--sheet: {grid.name} has no sheet {wanted!r}, only {listing(book.sheet_names)}."
+                f"--sheet: {space.name} has no sheet {wanted!r}, only {listing(book.sheet_names)}."
             )
-        sheets = map(book.get_sheet_by_name, book.sheet_names if wanted is None else [wanted])
+        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        sheets = map(book.get_sheet_by_name, visible if wanted is None else [wanted])
         tables = [s for s in sheets if s.height > 1]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"{grid.name} cannot be read as a workbook: {error}. If it is a zip archive, unpack it."
+            f"{space.name} cannot be read as a workbook: {error}. If it is a zip file, unpack it."
         ) from None
     if not tables:
-        raise InputError(f"{grid.name} has no sheet with a header and rows below it.")
+        raise InputError(f"{space.name} has no visible sheet with a header and rows below it.")
     sheet = next((table for table in tables if table.width > 1), tables[0])
-    if others := [table.name for table in tables if table is not sheet]:
-        grid.notes.append(
-            f"Read the sheet {sheet.name!r}, not {listing(others)}. --sheet picks one."
-        )
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         map(_cell, row) for row in sheet.to_python(skip_empty_area=False)
     )
     text.seek(0)
-    grid.open(text, separator=",")
-    grid.decimal_mark = "."
-    return grid
+    found = read_delimited(space, text, ",")
+    found.mark = "."
+    if others := listing(table.name for table in tables if table is not sheet):
+        found.notes.append(f"Read the sheet {sheet.name!r}, not {others}. --sheet picks one.")
+    return found
 
 
 def _cell(cell: Any) -> Any:
@@ -58,9 +57,9 @@ def _cell(cell: Any) -> Any:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def _check_size(grid: Grid, content: io.BytesIO) -> None:
+def _check_size(space: Workspace, content: io.BytesIO) -> None:
     """Calamine allocates every cell up to a sheet's last, and aborts if it cannot."""
-    most_bytes, most_cells = (grid.space.memory // n for n in (_UNZIPPED_SHARE, _BYTES_A_CELL))
+    most_bytes, most_cells = (space.memory // n for n in (_UNZIPPED_SHARE, _BYTES_A_CELL))
     size, cells = len(content.getbuffer()), 0
     if zipfile.is_zipfile(content):
         with zipfile.ZipFile(content) as archive:
@@ -74,6 +73,6 @@ def _check_size(grid: Grid, content: io.BytesIO) -> None:
     content.seek(0)
     if size > most_bytes or cells > most_cells:
         raise InputError(
-            f"{grid.name} is too large: the limits for a workbook are {most_bytes // 10**6:,} MB "
+            f"{space.name} is too large: the limits for a workbook are {most_bytes // 10**6:,} MB "
             f"unzipped and {most_cells:,} cells, empty ones included. Save the sheet as CSV."
         )

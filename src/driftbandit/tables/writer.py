@@ -17,8 +17,7 @@ import numpy as np
 
 from driftbandit.errors import InputError
 from driftbandit.files import replacing
-from driftbandit.tables.grid import identifier, literal
-from driftbandit.tables.text import guard
+from driftbandit.tables.text import guard, identifier, literal
 
 Rows = Iterable[Sequence[Any]]
 # A spreadsheet splits on its own locale's separator, so a row that holds any is quoted.

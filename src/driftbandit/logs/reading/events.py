@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftbandit.errors import InputError
-from driftbandit.tables import Table
+from driftbandit.tables import Table, names
+from driftbandit.tables.observations import Observations
 from driftbandit.tables.text import listing
 
 
@@ -13,54 +14,36 @@ def successes(table: Table, column: str, wanted: Sequence[str]) -> np.ndarray:
     """1 where a cell is one of the wanted values, whatever its case, NaN if empty, and else 0."""
     codes, texts = table.categories(column, missing=True)
     folded = [text.casefold() for text in texts]
-    for value in wanted:
-        if value.casefold() not in folded:
-            raise InputError(
-                f"--success: no row has {value!r} in {column!r}, only {listing(texts)}."
-            )
+    for value in (value for value in wanted if value.casefold() not in folded):
+        raise InputError(f"--success: no row has {value!r} in {column!r}, only {listing(texts)}.")
     good = np.isin(folded, [value.casefold() for value in wanted])
-    failures = [text for text, is_good in zip(texts, good, strict=True) if text and not is_good]
-    if failures:
-        table.notes.append(
-            f"In {column!r}, {listing(wanted)} is a success, and {listing(failures)} is not."
-        )
+    if others := listing(text for text, is_good in zip(texts, good, strict=True) if not is_good):
+        table.notes.append(f"In {column!r}, {listing(wanted)} is a success, and {others} is not.")
     return np.where(np.array(texts) == "", np.nan, good)[codes]
 
 
-def join_events(
-    table: Table,
-    roles: dict[str, str],
-    chosen: np.ndarray,
-    named: np.ndarray,
-    times: np.ndarray,
-    values: np.ndarray,
-    capped: bool,
-) -> np.ndarray:
-    """Keep each id's earliest row that names an arm, and give it the rewards of all the id's rows.
-
-    They are added up, or if `capped` the reward is 1 when any row is a success.
-    """
-    ids = table.identities(roles["id"])
-    table.require(ids >= 0, roles["id"], "is empty")
-    ids = np.maximum(ids, 0)
-    rows = np.flatnonzero(table.kept & named)
-    rows = rows[np.lexsort([np.nan_to_num(values[rows]), times[rows], ids[rows]])]
-    starts = rows[np.diff(ids[rows], prepend=-1) != 0]
-    first = np.full(ids.max() + 1, -1)
+def join_events(rows: Observations, named: np.ndarray) -> None:
+    """Keep each id's exposure, its first row that names an arm, with the rewards from then on."""
+    table, column, times = rows.table, rows.roles["id"], rows.times.values
+    values, capped = np.nan_to_num(rows.rewards), bool(rows.options.get("success"))
+    table.require((ids := table.identities(column)) >= 0, column, "is empty")
+    ids, order = ids + 1, np.flatnonzero(table.kept & named)
+    # A purchase may carry its user's arm, though the user has not seen it yet.
+    is_outcome = (values > 0) & (capped and names.has(rows.roles["reward"], names.EVENT))
+    order = order[np.lexsort([values[order], times[order], is_outcome[order], ids[order]])]
+    starts, first = order[np.diff(ids[order], prepend=-1) != 0], np.full(ids.max() + 1, -1)
     first[ids[starts]] = starts
-    table.require(first[ids] >= 0, roles["id"], "has no row that names an arm")
-    mixed = np.bincount(ids, table.kept & named & (chosen != chosen[first[ids]])) > 0
-    table.require(~mixed[ids], roles["id"], "has rows of more than one arm")
-    totals = np.bincount(ids, np.nan_to_num(values) * table.kept)
-    events = int(table.kept.sum())
-    table.kept &= first[ids] == np.arange(len(ids))
-    rule = (
-        "1 if any of its rows is a success"
-        if capped
-        else "the sum of its rows, empty cells being 0"
-    )
+    exposure = first[ids]
+    table.leave_out(exposure < 0, f"whose {column!r} was never shown an arm")
+    if (early := table.kept & (times < times[exposure])).any():
+        paid = np.count_nonzero(values[early])
+        table.leave_out(early, f"which came before their exposure ({paid:,} with a reward)")
+    mixed = np.bincount(ids, table.kept & named & (rows.chosen != rows.chosen[exposure])) > 0
+    table.require(~mixed[ids], column, "has rows of more than one arm")
+    totals, events = np.bincount(ids, values * table.kept), table.kept.sum()
+    rows.rewards = (np.minimum(totals, 1) if capped else totals)[ids]
+    table.kept &= exposure == np.arange(len(ids))
     table.notes.append(
-        f"Joined {events:,} rows into {table.kept.sum():,} decisions by {roles['id']!r}. "
-        f"Each has the time of its first row, and its reward is {rule}."
+        f"Joined {events:,} rows into {table.kept.sum():,} decisions by {column!r}. Each one's "
+        f"reward is {'1 if any of its rows is a success' if capped else 'the sum of its rows'}."
     )
-    return (np.minimum(totals, 1) if capped else totals)[ids]

@@ -6,7 +6,7 @@ from itertools import takewhile
 import numpy as np
 
 from driftbandit.tables import Table
-from driftbandit.tables.stack import FILE_COLUMN
+from driftbandit.tables.table import FILE_COLUMN
 
 _FIRST = ["id", "time", "arm", "probability", "reward"]
 _DETAILS = ("segment", "key", "position", "holdout", "available", "visit", "arm_features")

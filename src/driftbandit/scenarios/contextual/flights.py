@@ -17,7 +17,7 @@ def flights(*, horizon: int | None = None) -> Examples:
     table = read_table(_FILE)
     departures = table.times("departure").values
     order = np.argsort(departures, kind="stable")
-    codes, carriers = table.arms("carrier")
+    codes, carriers = table.categories("carrier")
     slots = departures[order] % DAY // _SLOT
     notes = [
         "The context is the quarter of an hour in which a flight is due to leave; "

@@ -1,10 +1,9 @@
 """Reads a user's labelled table: which column is the time, which are features, and the arms."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,11 +12,12 @@ from driftbandit.limits import MAX_ARMS
 from driftbandit.scenarios.contextual.examples import Examples
 from driftbandit.tables import Table, Times, names, read_table
 from driftbandit.tables.features import read_features
+from driftbandit.tables.options import FileOptions
 from driftbandit.tables.text import listing
+from driftbandit.tables.timing import kind_of
 
-_SETTINGS = ("context", "time", "day_first", "horizon", "separator", "decimal", "encoding", "sheet")
+_SETTINGS = ("context", "time", "day_first", "horizon", *FileOptions.__annotations__)
 _FEW_ROWS = 20  # in a shorter table, values that never repeat may well be chance
-_DATE = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d")
 
 
 def read_labelled(
@@ -28,20 +28,20 @@ def read_labelled(
     time: str | None = None,
     day_first: bool | None = None,
     horizon: int | None = None,
-    **file_format: str | None,
+    **file_format: Unpack[FileOptions],
 ) -> Examples:
     """A table played row by row: the features are the context, and `label` names the right arm.
 
     `context` lists the features; by default they are all columns but the time and identifiers.
     Rows are sorted by `time`, or by a column of dates with a usual name, or else stay as written.
     `horizon` plays that many evenly spaced rows. `file_format` may hold `separator`, `decimal`,
-    `encoding` and `sheet`.
+    `encoding`, `sheet`, `time_format` and `where`.
 
     >>> read_labelled({"size": [3, 250, 4], "van": ["small", "big", "small"]}, label="van").arms
     ('big', 'small')
     """
     refuse_unknown("A labelled table", "setting", file_format, _SETTINGS)
-    table = read_table(source, **file_format)  # type: ignore[arg-type]
+    table = read_table(source, **file_format)
     label = table.column(str(label), "--label")
     answers, arms = _arms(table, label)
     time, order = _time_order(table, label, time, day_first)
@@ -60,7 +60,8 @@ def read_labelled(
 
 def _arms(table: Table, label: str) -> tuple[np.ndarray, list[str]]:
     """The arms are sorted, so that they do not depend on the order of the rows."""
-    codes, arms = table.arms(label)
+    codes, arms = table.labels(label)
+    table.require(np.array(list(map(bool, arms)))[codes], label, "is empty")
     if len(arms) > MAX_ARMS or (len(table) >= _FEW_ROWS and 2 * len(arms) > len(table)):
         raise InputError(
             f"--label: {label!r} has {len(arms):,} different values in {len(table):,} rows. "
@@ -95,18 +96,12 @@ def _find_time(table: Table, label: str, day_first: bool | None) -> tuple[str, T
     for column in dict.fromkeys(table.find([alias]) for alias in names.TIME):
         if column is None or column == label:
             continue
-        if table.is_numeric(column) or _holds_dates(table, column):
+        if kind_of(table, column) in ("number", "date"):
             times = table.times(column, day_first=day_first)
             steps = np.diff(times.values)
             if times.calendar or (steps.any() and (steps >= 0).all()):
                 return column, times
     return None
-
-
-def _holds_dates(table: Table, column: str) -> bool:
-    """Whether most of its texts look like dates, and not like "Monday" or "08:30"."""
-    texts = table.categories(column, missing=True)[1][:100]
-    return 2 * sum(bool(_DATE.search(text)) for text in texts) > len(texts)
 
 
 def _usable(table: Table, columns: list[str]) -> list[str]:

@@ -3,38 +3,18 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from driftbandit.errors import InputError, refuse_unknown
 from driftbandit.scenarios.piecewise import Piecewise
-from driftbandit.scenarios.table.long import arm_column, read_long
-from driftbandit.scenarios.table.rates import Rates
+from driftbandit.scenarios.table.long import is_long, read_long
 from driftbandit.scenarios.table.wide import read_wide
-from driftbandit.tables import Table, read_table, write_table
-from driftbandit.tables.aggregates import one_arm_warning
+from driftbandit.tables import read_table, write_table
+from driftbandit.tables.options import TableOptions
 from driftbandit.tables.paths import is_paths
-from driftbandit.tables.stack import FILE_COLUMN
-
-
-class TableOptions(TypedDict, total=False):
-    """How to read a table. They mean what they do for a log."""
-
-    time: str | None
-    arm: str | None
-    reward: str | None
-    trials: str | None
-    arm_from_file: bool
-    summed: bool
-    averaged: bool
-    cumulative: bool
-    bad_rows: str | None
-    day_first: bool | None
-    separator: str | None
-    decimal: str | None
-    encoding: str | None
-    sheet: str | None
+from driftbandit.tables.roles import Roles
 
 
 def read_scenario(
@@ -57,23 +37,20 @@ def read_scenario(
     """
     shape: dict[str, Any] = {"horizon": horizon, "noise": noise, "reward_range": reward_range}
     refuse_unknown("A table", "setting", reading, [*shape, "fill", *TableOptions.__annotations__])
-    options: dict[str, Any] = {
-        k: v for k, v in reading.items() if v is not None and (v is not False or k == "day_first")
-    }
+    options: dict[str, Any] = {name: value for name, value in reading.items() if value is not None}
     if isinstance(source, np.ndarray | list | tuple) and not (
         is_paths(source) or _is_records(source)
     ):
-        if options:
-            raise InputError(f"An array has no columns or format, so it takes no {min(options)}.")
-        means = source if fill is None else _filled(_array(source), fill)
-        return Piecewise(means, name="array", **shape)
-    table = read_table(
-        source,
-        bad_rows=options.pop("bad_rows", "stop"),
-        file_column=options.get("arm_from_file", False),
-        **{name: options.pop(name, None) for name in ("separator", "decimal", "encoding", "sheet")},
-    )
-    rates = _rates(table, options)
+        for option in sorted(options.keys() - {"minimize", "maximize"}):
+            if options[option] is not False:
+                raise InputError(f"An array has no columns or format, so it takes no {option}.")
+        made = Piecewise(
+            source if fill is None else _filled(_array(source), fill), name="array", **shape
+        )
+        return made.as_costs() if options.get("minimize") else made
+    table = read_table(source, **{"bad_rows": "stop", **options})
+    roles = Roles(table, options, ("time", "arm", "reward", "trials"))
+    rates = read_long(roles) if is_long(roles) else read_wide(roles)
     advice = "Give one, or --fill previous, linear or a number (fill= in Python)"
     if fill is not None:
         if empty := int(np.isnan(rates.means).sum()):
@@ -87,33 +64,10 @@ def read_scenario(
         "or give a reward range (--reward-range), Gaussian noise (--noise), --rewards lognormal, "
         "or --trace if the rows are single measurements",
     )
-    if len(rates.arms) == 1:
-        table.notes.append(one_arm_warning(rates.arms[0]))
     name = Path(source).name.split(".")[0] if isinstance(source, str | os.PathLike) else "table"
     shape |= {"arms": rates.arms, "labels": rates.labels, "name": name, "notes": table.notes}
-    return Piecewise(rates.means, rates.pulls, **shape)
-
-
-def _rates(table: Table, options: dict[str, Any]) -> Rates:
-    named: dict[str, str | None] = {
-        role: None
-        if name == "none" and role in ("time", "trials")
-        else table.column(name, f"--{role}")
-        for role in ("time", "arm", "reward", "trials")
-        if (name := options.get(role)) is not None
-    }
-    if options.get("arm_from_file"):
-        if "arm" in named:
-            raise InputError("Give only one of --arm and --arm-from-file.")
-        named["arm"] = FILE_COLUMN
-    forms = {name: options.get(name, False) for name in ("summed", "averaged", "cumulative")}
-    if arm := named.get("arm") or arm_column(table):
-        return read_long(table, named | {"arm": arm}, options.get("day_first"), forms)
-    for option in options.keys() - {"time", "day_first"}:
-        raise InputError(
-            f"--{option} goes with a table that names an arm in each row. Give --arm COLUMN."
-        )
-    return read_wide(table, named.get("time"), options.get("day_first"))
+    made = Piecewise(rates.means, rates.pulls, **shape)
+    return made.as_costs() if options.get("minimize") else made
 
 
 def write_scenario(scenario: Piecewise, path: str | os.PathLike[str]) -> None:

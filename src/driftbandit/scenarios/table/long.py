@@ -2,186 +2,99 @@
 
 import numpy as np
 
-from driftbandit.errors import InputError
 from driftbandit.scenarios.piecewise import check_size
-from driftbandit.scenarios.table.rates import Rates, period_times, read_pulls, time_order
-from driftbandit.tables import Table, names
-from driftbandit.tables.aggregates import (
-    Aggregates,
-    absent_arms,
-    all_trials,
-    read_trials,
-    reshaping_advice,
-)
-from driftbandit.tables.numbers import counts_in, looks_counted
-from driftbandit.tables.stack import FILE_COLUMN
-from driftbandit.tables.text import key, listing
-from driftbandit.tables.totals import leave_out_totals
+from driftbandit.scenarios.table.rates import Rates, read_pulls
+from driftbandit.scenarios.table.supported import supported_means
+from driftbandit.tables import names
+from driftbandit.tables.observations import Observations
+from driftbandit.tables.roles import Roles, require_direction
+from driftbandit.tables.table import FILE_COLUMN
+from driftbandit.tables.timing import kind_of, read_periods
 
 
-def arm_column(table: Table) -> str | None:
-    """The column that names an arm in each row, if the table has the long form."""
-    columns = [column for column in table.columns if column != FILE_COLUMN]
+def is_long(roles: Roles) -> bool:
+    """Whether the table names an arm in each row. Otherwise its columns are the arms."""
+    table, columns = roles.table, [c for c in roles.table.columns if c != FILE_COLUMN]
+    if "arm" in roles:
+        return True
     if arm := table.find(names.ARM):
-        values = table.numbers(arm, missing=True) if table.is_numeric(arm) else None
-        if values is None or (table.find(names.RATE + names.SUCCESSES) and not (values % 1).any()):
-            if key(arm) != "arm" and len(set(table.texts(arm))) == 1:
-                raise InputError(
-                    f"{table.name}: cannot tell which column holds the arm, since {arm!r} never "
-                    f"changes. The columns are {listing(columns)}. Give --arm COLUMN."
-                )
-            return arm
-    if len(columns) == 3 and not table.is_numeric(columns[1], durations=True):
-        return columns[1]
-    counters = [c for c in names.trial_columns(columns) if _holds_counts(table, c)]
-    trials = table.find(names.TRIALS[:4]) or next(iter(counters), None)
-    if trials and any(names.has(c, names.COUNTS) for c in columns):
-        raise InputError(
-            f"{table.name} counts {trials!r}, but it is unclear which column holds the arm. The "
-            f"columns are {listing(columns)}. Give --arm COLUMN or --arm-from-file."
-            + reshaping_advice(columns)
-        )
-    return None
+        has_rewards = "reward" in roles or table.find(names.RATE + names.SUCCESSES)
+        if not table.is_numeric(arm) or (has_rewards and not (table.peek(arm).values % 1).any()):
+            return True
+    if len(columns) == 3 and kind_of(table, columns[1]) == "text":
+        roles["arm"] = columns[1]
+        return True
+    # Unlike the rates of arms called "Traffic" and "Leads", or the lengths of the periods.
+    counters = [c for c in names.trial_columns(columns) if c != table.find(names.PULLS)]
+    counts = any((table.peek(column, whole=True).values > 1).any() for column in counters)
+    if counts and any(names.has(column, names.COUNTS) for column in columns):
+        raise roles.unclear("arm")
+    return False
 
 
-def _holds_counts(table: Table, column: str) -> bool:
-    """Unlike the rates of an arm called "Traffic", or the lengths of the periods."""
-    return key(column) not in names.PULLS and max(counts_in(table.preview[column]), default=0) > 1
-
-
-def read_long(
-    table: Table, named: dict[str, str | None], day_first: bool | None, forms: dict[str, bool]
-) -> Rates:
-    """`named` has the columns that the user gave, and None for a role that has none."""
-    arm, period, reward, trials, pulls = _columns(table, named, any(forms.values()))
-    arm_codes, arms = table.categories(arm, missing=True)
-    counts = read_trials(table, trials) if trials else np.ones(len(table))
-    values, offered = table.numbers(reward, missing=True), np.ones(len(table), bool)
-    if trials:
-        counts = all_trials(table, trials, counts, reward, values)
-        offered = ~leave_out_totals(table, period, arm, counts, values)
-    table.arms(arm)
-    period_codes, labels = (
-        table.categories(period) if period else _rows_as_periods(table, arm_codes)
+def read_long(roles: Roles) -> Rates:
+    table = roles.table
+    pulls = _choose_columns(roles)
+    rewards = table.numbers(roles["reward"], missing=True)
+    require_direction(table, roles.options, roles["reward"])
+    found = Observations(roles, rewards, read_periods, side_by_side=True)
+    table.require(np.array(list(map(bool, found.arms)))[found.chosen], roles["arm"], "is empty")
+    found.add_up()
+    lengths = read_pulls(table, pulls) if pulls else None
+    found.present()
+    rows = np.flatnonzero(table.kept)
+    arms = list(dict.fromkeys(found.chosen[rows].tolist()))  # in the order of the file
+    _, firsts, periods = np.unique(found.times.values[rows], return_index=True, return_inverse=True)
+    check_size(table.name, len(firsts), len(arms))
+    cells = (
+        periods * len(arms) + np.argsort(arms)[np.searchsorted(sorted(arms), found.chosen[rows])]
     )
-    times = period_times(table, period, day_first, dates_only=False)
-    if trials:
-        order = period_codes if times is None else times
-        values, counts, _ = Aggregates(
-            table, reward, trials, values, counts, arm_codes, order
-        ).sums(**forms)
-    given = read_pulls(table, pulls) if pulls else None
-    table.leave_out(
-        np.bincount(period_codes, counts * table.kept)[period_codes] == 0,
-        "whose period had no trials",
-    )
-    rows = np.flatnonzero(table.kept & (np.bincount(arm_codes, counts * table.kept) > 0)[arm_codes])
-    absent_arms(
-        table, arms, arm_codes[offered], arm_codes[rows], arm_codes[offered & (counts == 0)]
-    )
-    if not rows.size:
-        raise InputError(f"{table.name} has no trials in {trials!r}. Is it the right --trials?")
-
-    used_arms, columns = np.unique(arm_codes[rows], return_inverse=True)
-    used_periods, firsts, lines = np.unique(
-        period_codes[rows], return_index=True, return_inverse=True
-    )
-    check_size(table.name, len(used_periods), len(used_arms))
-    shape, cells = (len(used_periods), len(used_arms)), lines * len(used_arms) + columns
-    places = np.full(shape, -1)
+    places = np.full((len(firsts), len(arms)), -1)
     places.flat[cells[::-1]] = rows[::-1]
     if (repeats := rows[places.flat[cells] != rows]).size:
-        if not trials:
-            raise table.fault(
-                repeats[0],
-                arm,
-                "appears twice in one period (for a log of single decisions, use diagnose)",
+        if found.trials is None:
+            problem = (
+                "appears twice in one period. Keep some rows with --where COLUMN=VALUE, or for a "
+                "log of single decisions, use diagnose"
             )
+            raise table.fault(repeats[0], roles["arm"], problem)
         table.notes.append(f"Added {len(repeats):,} rows to others of the same period and arm.")
-    if (
-        pulls
-        and given is not None
-        and (differing := rows[given[rows] != given[rows[firsts]][lines]]).size
-    ):
-        raise table.fault(differing[0], pulls, "differs within its period")
+    if pulls and lengths is not None:
+        for row in rows[lengths[rows] != lengths[rows[firsts]][periods]]:
+            raise table.fault(row, pulls, "differs within its period")
+        lengths = lengths[rows[firsts]]
+    trials = np.ones(len(table)) if found.trials is None else found.trials
     sums, sizes = (
-        np.bincount(cells, np.where(counts > 0, c, 0)[rows], places.size) for c in (values, counts)
+        np.bincount(cells, values[rows], places.size).reshape(places.shape)
+        for values in (found.rewards, trials)
     )
-    means = (sums / np.where(sizes > 0, sizes, np.nan)).reshape(shape)
-    order = time_order(table, period, times, rows[firsts])
-    return Rates(
-        means[order],
-        places[order],
-        [reward] * len(used_arms),
-        [arms[code] for code in used_arms],
-        [labels[code] for code in used_periods[order]],
-        None if given is None else given[rows[firsts]][order],
-    )
+    means = sums / np.where(sizes > 0, sizes, np.nan)
+    if found.trials is not None:
+        lengths = np.ceil(sizes.sum(axis=1)) if lengths is None else lengths
+        means, note = supported_means(means, sizes, found.summed)
+        table.notes.append(note)
+    labels = None
+    if "time" in roles:
+        codes, texts = table.categories(roles["time"], missing=True)
+        labels = [texts[code] for code in codes[rows[firsts]]]
+    columns, arm_names = [roles["reward"]] * len(arms), [found.arms[arm] for arm in arms]
+    return Rates(means, places, columns, arm_names, labels, lengths)
 
 
-def _columns(
-    table: Table, named: dict[str, str | None], needs_trials: bool
-) -> tuple[str, str | None, str, str | None, str | None]:
-    """The columns of the arm, the period, the reward, the trials and the pulls."""
-    arm = named["arm"] or ""
-    free = [column for column in table.columns if column not in (*named.values(), FILE_COLUMN)]
-
-    def find(aliases: tuple[str, ...]) -> str | None:
-        return next((column for column in table.find_all(aliases) if column in free), None)
-
-    counters = [
-        c
-        for c in names.trial_columns(free)
-        if key(c) in names.TRIALS or looks_counted(table.preview[c])
-    ]
-    if not counters and (successes := named.get("reward") or find(names.SUCCESSES)):
-        counters = [column for column in free if names.counts_failures(column, successes)]
-    trials = named.get("trials", next(iter(counters), None))
-    reward = named.get("reward") or (trials and find(names.SUCCESSES)) or find(names.RATE)
-    period = named.get("time", find(names.PERIOD))
-    if (
-        "trials" not in named
-        and trials == find(names.PULLS)
-        and not names.has(reward or "", names.COUNTS)
-    ):
-        trials = None  # beside a rate, they are the length of the period
-    pulls = find(names.PULLS) if find(names.PULLS) != trials else None
-    rest = [column for column in free if column not in (reward, period, pulls, trials)]
-    if period is None and "time" not in named and len(rest) > (reward is None):
-        period = rest.pop(0)
-        table.notes.append(f"Took {period!r} as the period. --time overrides it.")
-    reward = reward or (rest.pop() if len(rest) == 1 else None)
-    if reward is None:
-        raise InputError(
-            f"{table.name} names arms in {arm!r}, so it needs the columns period and rate, or "
-            f"period, trials and successes. It has {listing(table.columns)}. Give --reward COLUMN."
-        )
-    if trials and "trials" not in named and not needs_trials and _is_a_rate(table, reward):
-        rest, trials = [*rest, trials], None
-    if needs_trials and not trials:
-        raise InputError(
-            "--summed, --averaged and --cumulative need each row's trials. Give --trials COLUMN."
-        )
-    if trials:
-        table.notes.append(f"Read the rewards from {reward!r}, and the trials from {trials!r}.")
-    if rest:
-        table.notes.append(f"Did not use the column{'s' * (len(rest) > 1)} {listing(rest)}.")
-    return arm, period, reward, trials, pulls
-
-
-def _is_a_rate(table: Table, column: str) -> bool:
-    """Whether a column with a vague name, such as "value", holds fractions."""
-    if key(column) not in ("reward", "value", "p"):
-        return False
-    values = table.numbers(column, missing=True)
-    return bool((values % 1 > 0).any() and not (values > 1).any())
-
-
-def _rows_as_periods(table: Table, arms: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    order = np.argsort(arms, kind="stable")
-    periods = np.empty(len(arms), int)
-    periods[order] = np.arange(len(arms)) - np.searchsorted(arms[order], arms[order])
-    table.notes.append(
-        "There is no period column, so each arm's rows are its periods, in their order."
-    )
-    return periods, [str(period + 1) for period in range(periods.max() + 1)]
+def _choose_columns(roles: Roles) -> str | None:
+    """Fill in the roles, and give the column of the periods' lengths, if there is one."""
+    table = roles.table
+    roles.pick("arm", table.find_all(names.ARM) * (len(roles.free()) <= 3))
+    pulls = next(iter(roles.free(table.find_all(names.PULLS))), None)
+    if pulls and table.find(names.SUCCESSES) and names.trial_columns(roles.free()) == [pulls]:
+        pulls = None  # beside successes, they are the trials
+    roles.taken += filter(None, [pulls])
+    if len(rest := roles.free()) <= 2 and not names.trial_columns(rest):  # whatever their names
+        roles.pick("time", table.find_all(names.PERIOD)[:1])
+        roles.pick("reward", (roles.free(table.find_all(names.RATE)) or roles.free()[::-1])[:1])
+        roles.pick("time", roles.free())
+    roles.guess(names.RATE + names.SUCCESSES)
+    roles.pick("time", table.find_all(names.PERIOD))
+    table.notes.append(f"Columns: {', '.join(f'{r} = {name}' for r, name in roles.items())}.")
+    roles.note_unused()
+    return pulls

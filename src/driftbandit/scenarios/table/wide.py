@@ -6,17 +6,24 @@ import numpy as np
 
 from driftbandit.errors import InputError
 from driftbandit.scenarios.piecewise import check_size
-from driftbandit.scenarios.table.rates import Rates, period_times, read_pulls, time_order
+from driftbandit.scenarios.table.rates import Rates, read_pulls
 from driftbandit.tables import Table, names
 from driftbandit.tables.numbers import is_amount
-from driftbandit.tables.stack import FILE_COLUMN
+from driftbandit.tables.observations import one_arm_warning
+from driftbandit.tables.roles import Roles, require_direction
+from driftbandit.tables.table import FILE_COLUMN
 from driftbandit.tables.text import listing
+from driftbandit.tables.timing import kind_of, read_periods
 
 
-def read_wide(table: Table, label: str | None, day_first: bool | None) -> Rates:
+def read_wide(roles: Roles) -> Rates:
+    table = roles.table
+    for option in ("reward", "trials", "summed", "averaged", "cumulative"):
+        if roles.options.get(option):
+            raise InputError(f"--{option} needs an arm's name in each row. Give --arm COLUMN.")
     pulls = table.find(names.PULLS)
     others = [column for column in table.columns if column not in (pulls, FILE_COLUMN)]
-    label = label or _label_column(table, others)
+    label = _label_column(table, others) if roles.is_open("time") else roles.get("time")
     if table.find(names.PERIOD) is None and _lacks_header(table, label):
         raise InputError(f"{table.name} has no header. Add a first row that names the arms.")
     arms = [column for column in others if column != label and _is_arm(table, column)]
@@ -24,15 +31,18 @@ def read_wide(table: Table, label: str | None, day_first: bool | None) -> Rates:
         raise InputError(f"{table.name} has no column of means, only {listing(table.columns)}.")
     check_size(table.name, len(table), len(arms))
     labels = None if label is None else np.array(table.texts(label), object)
-    if label is not None and labels is not None and not table.is_numeric(label):
+    if labels is not None:
         totals = [bool(names.TOTAL.fullmatch(text)) for text in labels]
         table.leave_out(np.array(totals), "for being the total of other rows")
     means = np.column_stack([table.numbers(arm, missing=True) for arm in arms])
     lengths = None if pulls is None else read_pulls(table, pulls)
-    rows = np.flatnonzero(table.kept)
-    rows = rows[time_order(table, label, period_times(table, label, day_first, True), rows)]
+    require_direction(table, roles.options, *arms)
+    rows = np.flatnonzero(table.kept)[np.argsort(_dates(roles, label)[table.kept], kind="stable")]
+    if (np.diff(rows) < 0).any():
+        table.notes.append(f"Sorted the periods by {label!r}.")
     places = _without_total(table, arms, means[rows])
     arms, means = [arms[place] for place in places], means[rows][:, places]
+    table.notes += one_arm_warning(arms)
     return Rates(
         means,
         np.broadcast_to(rows[:, None], means.shape),
@@ -41,6 +51,17 @@ def read_wide(table: Table, label: str | None, day_first: bool | None) -> Rates:
         None if labels is None else labels[rows].tolist(),
         None if lengths is None else lengths[rows],
     )
+
+
+def _dates(roles: Roles, label: str | None) -> np.ndarray:
+    """Each row's date, or zeros if the labels are no dates."""
+    table, day_first = roles.table, roles.options.get("day_first")
+    if label is None and (day_first is not None or table.time_format):
+        raise InputError(f"{table.name} has no column of dates. Name it with --time.")
+    if label is not None and "" not in np.array(table.texts(label))[table.kept]:
+        found = read_periods(table, label, day_first, guessed=False)
+        return found.values * found.calendar
+    return np.zeros(len(table))
 
 
 def _label_column(table: Table, columns: list[str]) -> str | None:
@@ -59,15 +80,11 @@ def _label_column(table: Table, columns: list[str]) -> str | None:
 
 def _holds_labels(table: Table, column: str) -> bool:
     """Whether a first column with an unfamiliar name holds labels and not an arm's means."""
-    if not table.is_numeric(column):
-        cells = [cell for cell in table.preview[column] if cell]
-        return not (
-            cells and all(is_amount(cell) and not re.fullmatch(r"[\d:]+", cell) for cell in cells)
-        )
-    with table.strictly():
-        values = table.numbers(column, missing=True)
-    counts_up = (np.diff(values) > 0).all() and not (values % 1).any() and not table.units[column]
-    return bool(column in names.INDEX or (counts_up and values[-1] > 1))
+    if kind_of(table, column) != "number":
+        return True
+    found = table.peek(column)
+    counts_up = (np.diff(found.values) > 0).all() and not (found.values % 1).any()
+    return bool(column in names.INDEX or (counts_up and found.values[-1] > 1 and not found.units))
 
 
 def _lacks_header(table: Table, label: str | None) -> bool:
@@ -78,15 +95,14 @@ def _lacks_header(table: Table, label: str | None) -> bool:
 
 def _is_arm(table: Table, column: str) -> bool:
     """One number is enough: the other cells are then faults, not a reason to drop the arm."""
-    if column in table.repeated:
-        if any(map(is_amount, table.preview[column])):
-            raise InputError(f"{table.name}: two columns are named {column!r}. Rename one.")
-    elif column in names.INDEX and _holds_labels(table, column):
+    if column.endswith("#1") and any(map(is_amount, table.sample(column))):
+        table.find([column])  # which refuses a name that two columns have
+    if column in names.INDEX and _holds_labels(table, column):
         table.notes.append(f"Left out the column {column!r}, which numbers the rows.")
         return False
-    elif re.fullmatch(r"column \d+", column):
+    if re.fullmatch(r"column \d+", column):
         raise InputError(f"{table.name}: {column} has values but no name. Name its arm.")
-    elif table.is_numeric(column) or any(map(is_amount, table.categories(column, missing=True)[1])):
+    if table.is_numeric(column) or any(map(is_amount, table.categories(column, missing=True)[1])):
         return True
     table.notes.append(f"Left out the column {column!r}, which holds no numbers.")
     return False

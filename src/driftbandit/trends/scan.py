@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import special
 
-from driftbandit.logs.bins import MIN_SAMPLES, Bins, ratio
+from driftbandit.trends.bins import MIN_SAMPLES, Bins, ratio
 
 STEP, SPELL, SCATTER = 0.9, 0.06, 0.04  # the three tests' shares of the false alarms
 KEEP = 3.0  # standard errors between its neighbours, for a change to stay on the list

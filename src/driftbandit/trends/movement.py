@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from driftbandit.logs.bins import SWEEPS, Bins, additive, ratio
-from driftbandit.logs.scan import (
+from driftbandit.trends.bins import SWEEPS, Bins, additive, ratio
+from driftbandit.trends.scan import (
     KEEP,
     Series,
     change_points,
