@@ -1,11 +1,14 @@
 """Durable decisions from 32 connections, beside an empty FastAPI route on the same kind of server.
 
+Beside the rates it gives the server's CPU time for a request, which other jobs disturb less.
+
 python benchmarks/service.py [--store URL] [--decisions 1000000]
 """
 
 import argparse
 import asyncio
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -17,10 +20,12 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 import uvloop
 from fastapi import FastAPI
 
 CONNECTIONS = 32
+TOKENS = {"DRIFTBANDIT_ADMIN_TOKEN": "a" * 16, "DRIFTBANDIT_CLIENT_TOKEN": "c" * 16}
 empty = FastAPI()
 
 
@@ -30,11 +35,13 @@ async def nothing():
 
 
 @contextmanager
-def server(*command):
+def server(*command, **environment):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     arguments = [sys.executable, "-m", *command, "--port", str(port)]
-    process = subprocess.Popen(arguments, cwd=Path(__file__).parent, stderr=subprocess.DEVNULL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    folder = Path(__file__).parent
+    process = subprocess.Popen(arguments, cwd=folder, env=os.environ | environment, **quiet)
     try:
         with httpx.Client(
             base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=99
@@ -52,24 +59,34 @@ def server(*command):
         process.wait()
 
 
-async def load(port, path, requests):
-    """Requests a second, and the median and 99th percentile of their latency in ms."""
-    request = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 0\r\n\r\n".encode()
-    waits = []
+def cpu_seconds(port):
+    """Of the server that was started on this port."""
+    (process,) = (one for one in psutil.Process().children() if str(port) in one.cmdline())
+    return sum(process.cpu_times()[:2])
+
+
+async def load(port, path, body, requests):
+    """Requests a second, the median and 99th percentile of their latency in ms, and CPU in µs."""
+    request = (
+        f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n"
+        f"Authorization: Bearer {TOKENS['DRIFTBANDIT_CLIENT_TOKEN']}\r\n\r\n{body}"
+    ).encode()
+    waits, end = [], b"}}" if body else b"}"
 
     async def connection():
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         for _ in range(requests // CONNECTIONS):
             began = time.perf_counter()
             writer.write(request)
-            answer = await reader.readuntil(b"}")
+            answer = await reader.readuntil(end)
             waits.append(time.perf_counter() - began)
             assert answer.startswith(b"HTTP/1.1 200"), answer
         writer.close()
 
-    began = time.perf_counter()
+    used, began = cpu_seconds(port), time.perf_counter()
     await asyncio.gather(*(connection() for _ in range(CONNECTIONS)))
-    return len(waits) / (time.perf_counter() - began), *np.percentile(waits, [50, 99]) * 1000
+    rate, cpu = len(waits) / (time.perf_counter() - began), cpu_seconds(port) - used
+    return rate, *np.percentile(waits, [50, 99]) * 1000, cpu / len(waits) * 1e6
 
 
 def megabytes(client):
@@ -81,15 +98,25 @@ def main(store, decisions):
     bandit = f"/bandits/benchmark-{uuid.uuid4().hex[:8]}"
     with (
         server("uvicorn", "service:empty", "--no-access-log", "--no-proxy-headers") as (bare, _),
-        server("driftbandit", "serve", "--store", store) as (port, client),
+        server("driftbandit", "serve", "--store", store, **TOKENS) as (port, client),
     ):
+        client.headers["Authorization"] = f"Bearer {TOKENS['DRIFTBANDIT_ADMIN_TOKEN']}"
         client.put(bandit, json={"arms": list("abcde")}).raise_for_status()
-        routes = {"empty route": (bare, "/empty"), "decisions": (port, f"{bandit}/decisions")}
+        flag = bandit.replace("/bandits", "/ofrep/v1/evaluate/flags")
+        routes = {
+            "empty route": (bare, "/empty", ""),
+            "decisions": (port, f"{bandit}/decisions", ""),
+            "OFREP": (port, flag, '{"context": {"targetingKey": "user 17"}}'),
+        }
         runs = [[uvloop.run(load(*route, 16_000)) for route in routes.values()] for _ in range(3)]
         medians = np.median(runs, axis=0)
-        for name, (rate, p50, p99) in zip(routes, medians, strict=True):
-            print(f"{name:<12} {rate:7,.0f} a second   p50 {p50:.1f} ms   p99 {p99:.1f} ms")
-        print(f"ratio {medians[1, 0] / medians[0, 0]:.2f} (target 0.5)")
+        for name, (rate, p50, p99, cpu) in zip(routes, medians, strict=True):
+            print(
+                f"{name:<12} {rate:7,.0f} a second ({rate / medians[0, 0]:.2f})   "
+                f"p50 {p50:.1f} ms   p99 {p99:.1f} ms   "
+                f"CPU {cpu:.0f} µs ({medians[0, 3] / cpu:.2f})"
+            )
+        print("The target for decisions is 0.7 on SQLite, and 0.6 on PostgreSQL.")
         batch = json.dumps({"requests": [{}] * 1000})
         began = time.perf_counter()
         for fifth in range(1, 6):

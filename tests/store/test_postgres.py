@@ -7,6 +7,8 @@ from contextlib import closing
 
 import psycopg
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import driftbandit as db
 from driftbandit.store import database, pool
@@ -122,9 +124,9 @@ def test_floats_come_back_exact_whatever_the_server_would_print(url, monkeypatch
     assert not [sql for sql in statements if "SELECT state FROM driftbandit_snapshots" in sql]
 
 
-@pytest.mark.parametrize(("given", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
-def test_commits_are_synchronous_and_a_stricter_setting_stands(url, given, used):
-    set_default(url, f"synchronous_commit = {given}")
+@pytest.mark.parametrize(("usual", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
+def test_commits_are_synchronous_and_a_stricter_setting_stands(url, usual, used):
+    set_default(url, f"synchronous_commit = {usual}")
     with closing(database_at(url, may_create=True)) as store, store.writing():
         assert store.run("SELECT current_setting('synchronous_commit')") == [(used,)]
 
@@ -175,3 +177,49 @@ def test_a_store_that_cannot_be_written_says_so(url):
 def test_an_escaped_at_sign_and_one_in_the_query_are_taken():
     store = database_at("postgresql://me:p%40ss@127.0.0.1/shop?application_name=a@b")
     assert (store.options["password"], store.options["application_name"]) == ("p@ss", "a@b")
+
+
+_TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0")) | st.just("null")
+_CELLS = st.integers(-(2**63), 2**63 - 1), st.floats() | st.integers(0, 9), _TEXTS, st.binary()
+_ROWS = st.lists(st.tuples(st.integers(0, 20), *(cell | st.none() for cell in _CELLS)), max_size=6)
+_UPSERT = """INSERT INTO {} VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)
+    DO UPDATE SET whole = excluded.whole, words = {}.words || excluded.words"""
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        _UPSERT,
+        "INSERT INTO {} (serial, whole, number, words, data) VALUES (?, ?, ?, ?, ?)",
+        "INSERT INTO {} VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+    ],
+    ids=["upsert", "named columns", "another form"],
+)
+def test_many_rows_are_stored_as_if_one_by_one(url, sql):
+    store = database_at(url, may_create=True)
+    columns = "id INTEGER UNIQUE, whole BIGINT, number FLOAT8, words TEXT, data BYTEA, serial INT"
+    for table in ("many", "each"):
+        store.run(f"CREATE TABLE {table} ({columns})")
+
+    @given(_ROWS)
+    @example([(1, 3.0, -0.0, "\\\"'%s?{}", b""), (2, None, float("-inf"), "", None)])
+    @settings(derandomize=True, deadline=None, max_examples=60, database=None)
+    def compare(rows):
+        store.begin()
+        try:
+            store.run_many(sql.replace("{}", "many"), rows)
+            for row in rows:
+                store.run(sql.replace("{}", "each"), row)
+            many, each = (store.run(f"SELECT * FROM {table}") for table in ("many", "each"))
+            assert sorted(map(repr, many)) == sorted(map(repr, each))
+        finally:
+            store.rollback()
+
+    compare()
+
+
+def test_a_batch_is_one_statement(url):
+    bandit = db.Bandit(ARMS, "uniform", store=url)
+    bandit.choose_many(50)
+    latest = "SELECT cmin::text FROM driftbandit_events ORDER BY sequence DESC LIMIT 50"
+    assert len(set(ask(url, latest))) == 1  # the number of a statement in its transaction

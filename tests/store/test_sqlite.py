@@ -1,6 +1,7 @@
 """How the SQLite store syncs, and keeps its write-ahead log."""
 
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -58,3 +59,21 @@ def test_the_log_stays_small_and_nobody_can_commit_during_a_checkpoint(path, mon
         assert one.run("PRAGMA wal_autocheckpoint") == [(0,)]
         assert one.run("SELECT count(*) FROM filler") == [(1000,)]
     assert set(refused) == {True}
+
+
+def test_the_writers_of_one_process_never_meet_at_sqlites_own_lock(path):
+    def write(store):
+        store.patience = 600
+        store.run("PRAGMA busy_timeout = 0")
+        for _ in range(20):
+            with store.writing():
+                store.run("INSERT INTO filler VALUES (1)")
+            with pytest.raises(ZeroDivisionError), store.writing():
+                raise ZeroDivisionError
+
+    stores = [database_at(path) for _ in range(6)]
+    for store in stores:
+        store.tables()
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(write, stores))
+    assert stores[0].run("SELECT count(*) FROM filler") == [(120,)]

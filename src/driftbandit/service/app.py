@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from fastapi import Depends, FastAPI, Response
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.types import ASGIApp
 
 from driftbandit import __version__
 from driftbandit.service.admin import add_admin_routes
@@ -27,7 +28,7 @@ def build_app(
     tokens: Tokens | None = None,
     alerts: Alerts | None = None,
     origins: Collection[str] = (),
-) -> FastAPI:
+) -> ASGIApp:
     """`alerts` is the pool's `on_change`, and `origins` the sites whose pages may call."""
 
     @asynccontextmanager
@@ -77,9 +78,6 @@ def build_app(
 
     add_dashboard_routes(app, pool)
     add_error_handlers(app)
-    app.add_middleware(TrafficMiddleware, pool=pool)
-    app.add_middleware(AccessMiddleware, tokens=tokens, origins=origins)
-    app.add_middleware(MetricsMiddleware, registry=registry)
-    app.add_middleware(PathMiddleware)
     add_error_answers(app, has_tokens=bool(tokens))
-    return app
+    guarded = AccessMiddleware(TrafficMiddleware(app, pool), tokens, origins)
+    return PathMiddleware(MetricsMiddleware(guarded, registry))

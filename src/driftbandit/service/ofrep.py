@@ -14,7 +14,7 @@ from starlette.types import Scope
 
 from driftbandit.errors import InputError, NoSuchBandit, StoreError
 from driftbandit.live.bandit import Bandit
-from driftbandit.protocol.values import Text, bandit_name, checked, list_of
+from driftbandit.protocol.values import Text, checked, list_of
 from driftbandit.service.answers import answer, json_object, logged
 from driftbandit.service.pool import BanditPool
 
@@ -76,18 +76,14 @@ async def _in_bulk(pool: BanditPool, context: Context, known: bytes) -> Response
 
 async def _evaluation(pool: BanditPool, flag: str, context: Context, visitor: Any = None) -> Any:
     try:
-        try:
-            bandit_name(flag)
-        except InputError as error:
-            raise NoSuchBandit(str(error)) from None
-        return {"key": flag} | await pool.submit(flag, partial(_choose, context, visitor))
+        return {"key": flag} | await pool.submit(flag, partial(_choose, pool, context, visitor))
     except (InputError, StoreError) as error:
         return {"key": flag} | _failure(error)
 
 
-def _choose(context: Context, visitor: Any, bandit: Bandit) -> Evaluation:
+def _choose(pool: BanditPool, context: Context, visitor: Any, bandit: Bandit) -> Evaluation:
     """One context goes to every flag, so the bandit gets only what it is set up to use."""
-    settings, key = bandit.settings, context.get("targetingKey")
+    settings, key = pool.settings(bandit), context.get("targetingKey")
     if not settings["sticky_for"]:
         key = None
         is_router = settings["objective"] or settings["minimize"]
@@ -135,7 +131,8 @@ def _context(body: bytes) -> Context:
 def _failure(error: Exception) -> Evaluation:
     if isinstance(error, StoreError):
         return {"errorCode": "GENERAL", "errorDetails": str(logged(error))}
-    usual = "FLAG_NOT_FOUND" if isinstance(error, NoSuchBandit) else "INVALID_CONTEXT"
+    is_unknown = isinstance(error, NoSuchBandit) or str(error).startswith("name ")
+    usual = "FLAG_NOT_FOUND" if is_unknown else "INVALID_CONTEXT"
     return {"errorCode": getattr(error, "code", usual), "errorDetails": str(error)}
 
 

@@ -49,12 +49,17 @@ class BanditPool:
         self._users: Counter[Bandit] = Counter()
         self._lock, self._creating = threading.Lock(), threading.Lock()
         self._writable_until = 0.0
+        self._settings: dict[Bandit, dict[str, Any]] = {}
         self._groups = GroupCommitter(self._commit, REQUEST_SECONDS)
         self._threads = ThreadPoolExecutor(32, "admin")
 
     def submit(self, name: str, call: Callable[[Bandit], T]) -> "asyncio.Future[T]":
         """The call's result, once it is committed with all the others that were waiting."""
         return self._groups.submit(name, call)
+
+    def settings(self, bandit: Bandit) -> dict[str, Any]:
+        """For a call that was submitted. Its group shares one copy, which is slow to make."""
+        return self._settings.get(bandit) or self._settings.setdefault(bandit, bandit.settings)
 
     async def call(self, name: str, call: Callable[[Bandit], T], seconds: float | None = None) -> T:
         return await self.run(partial(self.use, name, call), seconds)
@@ -213,8 +218,11 @@ class BanditPool:
 
     def _commit(self, name: str, calls: list[Call]) -> list[Any]:
         def together(bandit: Bandit) -> list[Any]:
-            with bandit.transaction():
-                return [_result_or_refusal(call, bandit) for call in calls]
+            try:
+                with bandit.transaction():
+                    return [_result_or_refusal(call, bandit) for call in calls]
+            finally:
+                self._settings.pop(bandit, None)
 
         try:
             return self.use(name, together)

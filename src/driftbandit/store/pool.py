@@ -5,7 +5,7 @@ connection or a wrong password into a timeout that names no cause.
 """
 
 import os
-import threading
+import queue
 import time
 import weakref
 from collections import deque
@@ -45,17 +45,23 @@ class ConnectionPool:
     """Opens connections as they are needed, and closes them once nothing refers to the pool."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        self._options, self._places = options, threading.Semaphore(POOL_SIZE)
+        self._options = options
+        self.inserts: dict[str, Any] = {}  # each INSERT's form for many rows, in this database
+        self._places: queue.SimpleQueue[None] = queue.SimpleQueue()  # quicker than a semaphore
+        for _ in range(POOL_SIZE):
+            self._places.put(None)
         self._idle: deque[Connection] = deque()
         weakref.finalize(self, _close_all, self._idle, os.getpid())
 
     def take(self, patience: float) -> Connection:
-        if not self._places.acquire(timeout=patience):
-            raise psycopg.OperationalError(f"all {POOL_SIZE} connections stayed busy")
+        try:
+            self._places.get(timeout=patience)
+        except queue.Empty:
+            raise psycopg.OperationalError(f"all {POOL_SIZE} connections stayed busy") from None
         try:
             return self._reuse() or self._connect(patience)
         except BaseException:
-            self._places.release()
+            self._places.put(None)
             raise
 
     def give_back(self, connection: Connection) -> None:
@@ -66,7 +72,7 @@ class ConnectionPool:
                 connection.close()
                 _close_all(self._idle, os.getpid())
         finally:
-            self._places.release()
+            self._places.put(None)
 
     def _reuse(self) -> Connection | None:
         with suppress(IndexError):

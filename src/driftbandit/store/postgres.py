@@ -10,6 +10,7 @@ import psycopg
 
 from driftbandit.errors import InputError, StoreError
 from driftbandit.store.database import PROBE_BYTES, Database
+from driftbandit.store.inserts import bulk_insert
 from driftbandit.store.pool import ConnectionPool, shared_pool
 
 STALL_SECONDS = 4.0  # a holder of a lock that is silent for so long loses it to those who wait
@@ -80,13 +81,19 @@ class Postgres(Database):
                 self._give_back()
 
     def run_many(self, sql: str, rows: list[Any]) -> None:
-        if self._connection is None:
+        if self._connection is None or self._pool is None:
             raise self._no_transaction()
-        if len(rows) == 1:  # quicker without a pipeline
-            self.run(sql, rows[0])
+        if len(rows) < 2:
+            for row in rows:
+                self.run(sql, row)
             return
         try:
-            self._connection.cursor().executemany(sql.replace("?", "%s"), rows)
+            if sql not in (inserts := self._pool.inserts):
+                inserts[sql] = bulk_insert(sql, self._connection)
+            if (bulk := inserts[sql]) and (values := bulk.values(rows)):
+                self.run(bulk.sql, values)
+            else:
+                self._connection.cursor().executemany(sql.replace("?", "%s"), rows)
         except psycopg.Error as fault:
             raise self._failure(fault) from fault
 

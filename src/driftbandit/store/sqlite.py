@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from driftbandit.errors import StoreError
 from driftbandit.files import PRIVATE
@@ -23,17 +24,23 @@ _SYNC = {
     "power": "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
 }
 _CREATING = threading.Lock()  # closing a new file would drop the locks that another thread took
+# SQLite waits for its lock by sleeping, ever longer. So a process's writers first queue here.
+_TURNS: "WeakValueDictionary[Path, threading.Lock]" = WeakValueDictionary()
 _FULL: set[Path] = set()  # the stores in which this process has run out of room
 
 
 class Sqlite(Database):
+    _has_turn: bool
     _freeing: int  # blocks of `freeing_space` that are under way
 
     def __init__(self, path: Path, durability: str, may_create: bool) -> None:
         super().__init__(may_create)
         self.path, self.label, self.durability = path.resolve(), f"The store {path}", durability
         self.dialect = {"bytes": "BLOB", "clustered": "WITHOUT ROWID"}
-        self.reserve = Reserve(self.path)
+        self.reserve, self._turn = (
+            Reserve(self.path),
+            _TURNS.setdefault(self.path, threading.Lock()),
+        )
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
@@ -52,6 +59,7 @@ class Sqlite(Database):
             raise self._failure(fault) from fault
 
     def begin(self, bandit: int = 0) -> None:
+        self._has_turn = self._has_turn or self._turn.acquire(timeout=self.patience / 10)
         if self._writes >= _LOOK_EVERY or self._freeing or not self._has_wal:
             self._maintain_wal()
         self._writes += 1
@@ -61,6 +69,7 @@ class Sqlite(Database):
         if not self._connection:
             raise self._no_transaction()
         self.run("COMMIT")
+        self._end_turn()
 
     def rollback(self) -> None:
         with self.lock:
@@ -69,6 +78,7 @@ class Sqlite(Database):
                     self._connection.rollback()
                 except sqlite3.Error:
                     self.close()
+            self._end_turn()
 
     def close(self) -> None:
         with self.lock:
@@ -76,6 +86,7 @@ class Sqlite(Database):
             if connection is not None:
                 with suppress(sqlite3.Error):
                     connection.close()
+            self._end_turn()
 
     def tables(self) -> set[str]:
         return {name for (name,) in self.run("SELECT name FROM sqlite_master")}
@@ -116,11 +127,16 @@ class Sqlite(Database):
                     self.run("PRAGMA incremental_vacuum(1)")
         return free > 0
 
+    def _end_turn(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            self._turn.release()
+
     def _pragma(self, name: str) -> int:
         return self.run(f"PRAGMA {name}")[0][0]
 
     def _start(self) -> None:
-        self._has_wal, self._writes, self._freeing = False, 0, 0
+        self._has_wal, self._has_turn, self._writes, self._freeing = False, False, 0, 0
         super()._start()
 
     def _open(self) -> sqlite3.Cursor:
