@@ -1,6 +1,7 @@
 """Group commit: the requests that wait for one bandit share one transaction."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from driftbandit.live.bandit import Bandit
 MAX_GROUP = 256  # requests in one commit
 MAX_WAITING = 10_000  # requests for one bandit
 _CHECK_SECONDS = 0.25  # one timer looks at all deadlines, which is cheaper than one a request
+_GATHER_TURNS, _GATHER_SECONDS = 6, 0.005  # of the event loop, before a commit; whichever is less
 
 Call = Callable[[Bandit], Any]
 
@@ -50,7 +52,7 @@ class GroupCommitter:
 
     async def _drain(self, name: str) -> None:
         queue, loop = self._queues[name], asyncio.get_running_loop()
-        while queue:
+        while queue and await _gathered(queue):
             group = [request for request, _ in zip(queue, range(MAX_GROUP), strict=False)]
             calls = [request.call for request in group]
             try:
@@ -71,6 +73,18 @@ class GroupCommitter:
         self._timer = (
             loop.call_later(_CHECK_SECONDS, self._refuse_overdue) if self._queues else None
         )
+
+
+async def _gathered(queue: deque[_Request]) -> int:
+    """Lets the requests that have already reached their sockets join the queue, and counts it.
+
+    A commit costs as much as twenty decisions. On an idle loop this takes microseconds.
+    """
+    deadline = time.monotonic() + _GATHER_SECONDS
+    for _ in range(_GATHER_TURNS):
+        if len(queue) < MAX_GROUP and time.monotonic() < deadline:
+            await asyncio.sleep(0)
+    return len(queue)
 
 
 def _settle(future: asyncio.Future[Any], result: Any) -> None:
