@@ -85,6 +85,7 @@ def test_it_is_small_works_and_says_what_else_to_install(source, service, name, 
     assert sum(file.stat().st_size for file in target.rglob("*")) <= 30e6
     assert (package.name, package.version) == ("driftbandit-client", db.__version__)
     printed = run(sys.executable, "-ISB", "-c", PROGRAM, target, service.url, name, cwd=tmp_path)
+    assert (tmp_path / "log.csv").stat().st_mode & 0o777 == 0o600
     assert printed.split() == ["1", *["True"] * 5]
 
 

@@ -1,7 +1,9 @@
 """A store that has no room says so, loses nothing, and can be pruned."""
 
+import shutil
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -62,9 +64,16 @@ def is_filled_by_another(folder):
     assert db.Bandit(store=path).stats().rewards == 5600 + made
 
 
-@pytest.mark.parametrize("story", [fills_itself_twice, is_filled_by_another])
+def was_created_by_an_earlier_release(folder):
+    shutil.copy(Path(__file__).parents[1] / "live/formats/store-2.db", folder / "store.db")
+    fills_itself_twice(folder)
+
+
+@pytest.mark.parametrize(
+    "story", [fills_itself_twice, is_filled_by_another, was_created_by_an_earlier_release]
+)
 def test_pruning_is_a_way_out_of_a_full_disk(story, tmp_path):
-    on_small_disk(story, tmp_path, 4)
+    on_small_disk(story, tmp_path, 5)
 
 
 def test_pruning_is_a_way_out_of_a_limit_on_the_size_of_files(tmp_path):

@@ -44,8 +44,9 @@ def command(
 ) -> None:
     """Serve decisions over HTTP, with a dashboard.
 
-    It generates its tokens on first start, and prints a link that signs in. To choose them
-    yourself, set DRIFTBANDIT_ADMIN_TOKEN and DRIFTBANDIT_CLIENT_TOKEN.
+    It generates its tokens on first start, and prints a link that signs in.
+
+    To choose them, set DRIFTBANDIT_ADMIN_TOKEN and DRIFTBANDIT_CLIENT_TOKEN.
     """
     try:
         from driftbandit.service.server import serve

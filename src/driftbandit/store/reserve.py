@@ -23,18 +23,18 @@ class Reserve:
     def free(self) -> int:
         return shutil.disk_usage(self.path.parent).free
 
-    def grow(self, store_bytes: int, partly: bool = False) -> None:
-        """To about the store's size, from at most half of the free room.
+    def grow(self, store_bytes: int, urgently: bool = False) -> None:
+        """To about the store's size. `urgently`, it takes whatever room there is.
 
-        So nobody takes back at once what another has given up in order to delete.
+        Otherwise it needs twice the room, so nobody takes what another gave up in order to delete.
         """
         wanted = min(2 ** store_bytes.bit_length(), MAX_BYTES) if store_bytes >= MIN_BYTES else 0
         with suppress(OSError):
-            missing, most = wanted - self.size(), self.free() // 2
-            if missing > 0 and (partly or missing <= most):
+            missing, free = wanted - self.size(), self.free()
+            if missing > 0 and (urgently or 2 * missing <= free):
                 self.path.touch(PRIVATE)
                 with self.path.open("ab") as file:
-                    file.write(os.urandom(min(missing, most)))  # a file system may compress zeros
+                    file.write(os.urandom(min(missing, free)))  # a file system may compress zeros
 
     def release(self, size: int = MAX_BYTES) -> None:
         with suppress(OSError):

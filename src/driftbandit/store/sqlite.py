@@ -114,7 +114,7 @@ class Sqlite(Database):
         finally:
             with self.lock:
                 self._freeing, self._writes = self._freeing - 1, _LOOK_EVERY
-            self.reserve.grow(size_of(self.path), partly=True)
+            self.reserve.grow(size_of(self.path), urgently=True)
 
     def _shrink(self) -> bool:
         """Whether it did. A store that an earlier release created can only reuse its free pages."""
