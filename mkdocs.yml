@@ -44,11 +44,9 @@ nav:
   - Comparing:
       - compare.md
       - tables.md
-      - rewards.md
       - sweeps.md
   - Research:
       - own-policies.md
-      - papers.md
   - Policies:
       - policies.md
       - tracker.md
@@ -70,7 +68,6 @@ nav:
       - runbook.md
   - Logs:
       - logs.md
-      - reading-logs.md
   - Theory:
       - adversaries.md
       - reproductions.md

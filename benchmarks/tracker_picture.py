@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import driftbandit as db
-from driftbandit.report.style import COLORS, INK, WIDE, new_figure, styled
+from driftbandit.display.style import COLORS, INK, WIDE, new_figure, styled
 
 ROUNDS, STEP = 20_000, 50
 means = np.tile([0.7, 0.5, 0.3], (ROUNDS, 1))

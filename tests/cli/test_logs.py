@@ -152,7 +152,7 @@ def test_costs_are_shown_as_costs_and_json_keeps_rewards(run, scale):
 
     line = f"replay {options} --uniform --policy always:a --policy always:b"
     out = run(line).out
-    assert "always:b has the lowest estimated cost" in out
+    assert "was really spent" in out
     [row] = [line.split() for line in out.splitlines() if line.startswith("always:b  ")]
     low, value, high = (float(row[index].strip("()")) for index in (2, 1, 4))
     assert low < float(steady) < high

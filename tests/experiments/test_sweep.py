@@ -13,6 +13,9 @@ import pytest
 
 import driftbandit as db
 from driftbandit.cli.app import main
+from driftbandit.experiments.sweep.cell import Measured
+from driftbandit.experiments.sweep.findings import Findings
+from driftbandit.experiments.sweep.plan import plan_cells
 
 ARCHIVE = Path(__file__).parent / "sweep-format-1"
 PLAN = {
@@ -261,3 +264,35 @@ def test_a_dead_scheduler_is_named_as_the_cause(tmp_path):
             scheduler.kill()
     assert len(findings.failures) == 18
     assert all("the scheduler died" in message for message in findings.failures.values())
+
+
+def findings_of(regrets):
+    """From {scenario: {policy: mean regret}}, with little noise."""
+    plan = {"scenarios": list(regrets), "policies": list(next(iter(regrets.values()))), "runs": 20}
+    findings, rng = Findings(plan_cells(plan, Path())), np.random.default_rng(0)
+    for cell in findings.cells:
+        runs = regrets[cell.setting.label][cell.policy] * rng.normal(1, 0.01, 20)
+        findings.measured[cell] = Measured(runs, np.zeros(20), cell.parameters, 1.0, db.__version__)
+    return findings
+
+
+def test_one_criterion_ranks_and_tests():
+    # By mean rank the window 10 would lead, though it lost far more over the three.
+    findings = findings_of(
+        {
+            "besson-1": {"sw-ucb:window=10": 100, "sw-ucb:window=20": 105},
+            "besson-2": {"sw-ucb:window=10": 100, "sw-ucb:window=20": 105},
+            "rapid": {"sw-ucb:window=10": 300, "sw-ucb:window=20": 100},
+        }
+    )
+    assert findings.leaders() == findings.ranks()["policy"].tolist()[:1] == ["sw-ucb:window=20"]
+    assert findings.preferences() == {"sw-ucb:window=10": ["besson-1", "besson-2"]}
+
+
+def test_a_policys_best_values_say_who_beat_them(tmp_path):
+    findings = findings_of(
+        {"rapid": {"tracker": 10, "sw-ucb:window=10": 90, "sw-ucb:window=20": 50}}
+    )
+    findings.rechecks = {cell: cell for cell in findings.winners()}
+    db.write_report(findings, tmp_path / "page.html")
+    assert 'data-label="beaten by">tracker, at ' in (tmp_path / "page.html").read_text()

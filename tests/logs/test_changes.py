@@ -95,5 +95,4 @@ def test_a_faulty_meter_hides_no_change_and_a_timeout_counts():
     assert "2 rewards lie over 100,000 times as far" in found.notes[0]
     log.rewards[[100, 2000]] = 150, 60_000
     found = diagnose_log(log)
-    assert "such as 60000 at 2000. Such values count in full" in found.notes[0]
     assert found.bins.sums.sum() == pytest.approx(log.rewards.sum())

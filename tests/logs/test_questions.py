@@ -81,7 +81,11 @@ def test_two_columns_of_trials(saved):
     for reader in read, db.read_scenario:
         with pytest.raises(InputError, match="--trials 'visitors' or --trials 'sessions'"):
             reader(path)
-    ads = daily("date,variant,Reach,Impressions,Video views,clicks", "a,8,10,3,1", "b,9,10,2,2")
+    ads = daily(
+        "date,variant,Reach,Impressions,Frequency,Video views,clicks",
+        "a,8,10,1.25,3,1",
+        "b,9,10,1.1,2,2",
+    )
     assert read(saved(ads)).columns["trials"] == "Impressions"
 
 
@@ -236,3 +240,24 @@ def test_a_column_is_read_alike_whichever_came_before(saved):
     first, second = read_table(path), read_table(path)
     assert first.numbers("a", whole=True).tolist() == [1200, 2400]
     assert first.numbers("b").tolist() == second.numbers("b").tolist() == [1.5, 2.25]
+
+
+def test_running_totals_without_trials():
+    rows = {"day": np.arange(12) // 2, "arm": list("ab") * 6}
+    rows["revenue"] = (1 + np.arange(12) // 2) * np.tile([50, 70], 6)
+    with pytest.raises(InputError, match="--cumulative"):
+        read(rows)
+    assert means(read(rows, cumulative=True)) == {"a": 50, "b": 70}
+
+
+def test_without_trials_a_total_needs_a_name_like_one(saved):
+    assert read(saved("arm,revenue|All arms,30|a,10|b,20")).arms == ("a", "b")
+    assert read(saved("arm,revenue|c,30|a,10|b,20")).arms == ("a", "b", "c")
+    assert (
+        len(db.read_scenario(saved("day,a,b|Mon,0.1,0.2|Tue,0.3,0.4|Average,0.2,0.3")).means) == 2
+    )
+
+
+def test_a_table_with_bars_and_an_index_is_a_table(tmp_path):
+    (tmp_path / "log.csv").write_text("|arm|reward\n0|a|1\n1|b|0\n")
+    assert means(read(tmp_path / "log.csv")) == {"a": 1, "b": 0}

@@ -114,7 +114,7 @@ def test_a_period_without_support_is_named(frame):
     gappy = frame[(frame["arm"] != "b") | (frame["round"] < 1000)]
     result = replay(gappy, ["always:b"])
     assert "'b' has no support from 10" in result.notes[0]
-    assert "of what always:b plays has no support" in result.notes[1]
+    assert "always:b is not ranked: about 40% of what it plays" in result.notes[1]
     assert result.policies[0].unsupported == pytest.approx(0.4, abs=0.05)
 
 
@@ -158,3 +158,41 @@ def test_a_contextual_policy_learns_from_a_categorical_column():
     assert [policy.value for policy in result.policies] == pytest.approx([0.78, 0.5], abs=0.04)
     with pytest.raises(InputError, match="--context"):
         replay(log, ["lin-ucb"], uniform=True)
+
+
+def latencies_with_a_late_arm():
+    rng, rounds = np.random.default_rng(0), np.arange(4000)
+    offered = np.where(rounds < 2000, 2, 3)
+    arms = rng.integers(offered)
+    latency = rng.normal(np.array([120, 150, 250])[arms], 15)
+    names = np.array(["fast", "mid", "slow"])[arms]
+    return {"round": rounds, "arm": names, "latency": latency, "probability": 1 / offered}
+
+
+def test_an_arm_that_came_late_gives_no_value_outside_what_the_arms_earned():
+    policies = ["sw-ucb:window=500", "uniform", "always:slow", "always:fast"]
+    result = replay(latencies_with_a_late_arm(), policies, reward="latency", minimize=True, runs=2)
+    costs = [-estimate.value for p in result.policies for estimate in p.estimates.values()]
+    assert 117 < min(costs) <= max(costs) < 253  # each arm's mean has an error under 0.6
+    _, uniform, slow, _ = result.policies
+    assert (-uniform.value, -slow.value) == pytest.approx((135 / 2 + 520 / 6, 250), abs=3)
+    assert [policy.rank for policy in result.policies] == [2, 3, None, 1]
+
+
+def test_no_winner_is_named_while_a_policy_that_cannot_be_valued_may_be_better(frame):
+    gappy = frame[(frame["arm"] != "c") | (frame["round"] < 1000)]
+    gappy = gappy.assign(propensity=np.where(gappy["round"] < 1000, 1 / 3, 1 / 2))
+    result = replay(gappy, ["always:a", "always:c"])
+    assert ([p.name for p in result.ranking], result.winner) == (["always:a"], None)
+    assert result.sentences[0] == "The log names no winner."
+
+
+def test_a_winner_must_be_clear(frame):
+    early = frame[frame["round"] < 1000]
+    assert replay(early, ["always:b", "always:a"]).to_dict()["winner"] == "always:a"
+    assert replay(frame, ["always:b", "always:c"]).winner is None
+
+
+def test_a_greedy_log_never_makes_a_worse_arm_the_winner():
+    for log in collect(periods(5000, [0.3, 0.5, 0.6]), "thompson", 20, seed=0, batch=20):
+        assert replay_log(log, ["always:a", "always:b", "always:c"]).winner in (None, "always:c")

@@ -71,7 +71,9 @@ def test_split_trials_have_about_the_noise_of_the_real_ones():
 def test_one_period_of_sums_is_too_thin():
     rng = np.random.default_rng(0)
     log = single_decisions(summed(played(rng, REWARDS["latency"](rng, MEANS)), 1), 0)
-    assert "too thin" in replay_log(with_probabilities(log, True, False)[0], ["uniform"]).verdict
+    assert (
+        "cannot value" in replay_log(with_probabilities(log, True, False)[0], ["uniform"]).verdict
+    )
 
 
 def test_fractional_successes_keep_their_sum():

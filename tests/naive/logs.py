@@ -45,7 +45,7 @@ def fixed_policy_values(rows, shares, memory):
     for index, (arm, reward, probability) in enumerate(rows):
         forecasts = []
         for other in range(len(shares)):
-            forecast = 0.0
+            forecast = fmean(r for a, r, _ in rows if a == other)
             for pull, paid in enumerate([r for a, r, _ in rows[:index] if a == other], 1):
                 forecast += (paid - forecast) / min(pull, memory)
             forecasts.append(forecast)

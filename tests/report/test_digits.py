@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftbandit.report.digits import number_format
+from driftbandit.display.digits import number_format
 
 
 @pytest.mark.parametrize(

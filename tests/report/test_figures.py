@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 import driftbandit as db
+from driftbandit.display import style
+from driftbandit.display.labels import labels, width_of
 from driftbandit.logs.bins import bin_starts, binned
-from driftbandit.report import style
 from driftbandit.report.diagnosis_page import _intervals
-from driftbandit.report.labels import labels, width_of
 from driftbandit.report.means import best_shares, drawn_means
-from driftbandit.report.summary import margin
+from driftbandit.simulation.result import margin
 from tests.logs.simulated import collect, periods
 
 

@@ -114,3 +114,21 @@ def test_a_warning_stands_beside_the_verdict_and_only_there(tmp_path):
     top, rest = (tmp_path / "page.html").read_text("utf-8").split("<section>", 1)
     assert "costs are -1" in top
     assert "costs are -1" not in rest
+
+
+@pytest.mark.xdist_group("browser")
+def test_numbers_have_labels_on_a_phone_and_settings_do_not_break_in_print(pages, browser):
+    tab = browser.new_page(viewport={"width": 360, "height": 800})
+    tab.goto(pages["compare"].as_uri())
+    labels = "all => all.map(e => getComputedStyle(e, '::before').content)"
+    assert tab.eval_on_selector_all("tr:first-child td:nth-child(2)", labels)[0] == '"regret"'
+    tab.goto(pages["sweep"].as_uri())
+    broken = """all => all.flatMap(e => [...e.childNodes]).filter(node => {
+        const range = new Range(), at = node.data?.search(/\\w+=[\\d.]+/) ?? -1;
+        if (at < 0) return false;
+        range.setStart(node, at);
+        range.setEnd(node, at + node.data.match(/\\w+=[\\d.]+/)[0].length);
+        return range.getClientRects().length > 1 }).length"""
+    for media in "screen", "print":
+        tab.emulate_media(media=media)
+        assert tab.eval_on_selector_all("td", broken) == 0

@@ -53,7 +53,7 @@ def command(
 
 
 def _summary(found: "Attack") -> str:
-    from driftbandit.report.text import counted, printable
+    from driftbandit.display.text import counted, printable
 
     rows = [
         ("Stationary regret R", found.stationary_regret, found.stationary_se),

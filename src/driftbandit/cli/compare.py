@@ -3,7 +3,6 @@
 import json
 import sys
 from contextlib import redirect_stdout, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,7 +24,6 @@ LINE_UP = (
 # Tracker ignores the context, and so shows what the context is worth.
 CONTEXTUAL_LINE_UP = ("linear-tracker", "lin-ucb", "sw-lin-ucb", "d-lin-ucb", "tracker")
 PRACTICE_LINE_UP = ("tracker", "ewma", "d-normal-thompson", "breaker", "failover", "uniform")
-UNTUNED = "The rules ran at their defaults. Give yours, as in --policy ewma:step=0.01."
 REWARDS, TABLE, LABELLED = "Rewards", "Empty cells and times", "Labelled table"
 
 
@@ -48,6 +46,14 @@ def command(
             metavar="NAME[:key=value,...]",
             help="A policy from `list`, or module:Class. Repeat it for more.",
             show_default="a varied line-up",
+        ),
+    ] = None,
+    tune: Annotated[
+        bool | None,
+        typer.Option(
+            "--tune/--no-tune",
+            help="Tune Tracker's rivals over a small grid, on other seeds.",
+            show_default="unless you give --policy",
         ),
     ] = None,
     runs: Annotated[int, typer.Option(metavar="N", help="Runs of each policy.")] = 20,
@@ -143,10 +149,9 @@ def command(
             jobs=jobs,
             delay=delay,
             batch=batch,
+            tune=not policy if tune is None else tune,
             progress=show,
         )
-    if specs is PRACTICE_LINE_UP:
-        result = replace(result, notes=(*result.notes, UNTUNED))
     if as_json:
         print(json.dumps(_record(result, segments), indent=2))
     else:
@@ -191,7 +196,9 @@ def _write_csv(path: Path, policies: list[dict[str, Any]]) -> None:
     from driftbandit.tables import write_table
 
     rows = [
-        row | {"told": " ".join(row["told"]), "parameters": json.dumps(row["parameters"])}
+        row
+        | {"told": " ".join(row["told"])}
+        | {k: json.dumps(row[k]) for k in ("parameters", "tuned")}
         for row in policies
     ]
     write_table(path, list(rows[0]), [list(row.values()) for row in rows])

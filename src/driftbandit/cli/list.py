@@ -22,9 +22,9 @@ def command(
 
 
 def _print_all() -> None:
+    from driftbandit.display.text import Table
     from driftbandit.policies.registry import family_of, policy_class
     from driftbandit.report.terminal import print_table, say
-    from driftbandit.report.text import Table
     from driftbandit.scenarios.builtin import GENERATORS, TABLES, generator
 
     for heading, rows in (

@@ -33,9 +33,9 @@ def command(
 
 
 def _list(as_json: bool) -> None:
+    from driftbandit.display.text import Table
     from driftbandit.experiments.reproductions import EXPERIMENTS
     from driftbandit.report.terminal import print_table, say
-    from driftbandit.report.text import Table
 
     if as_json:
         print(json.dumps(EXPERIMENTS, indent=2))

@@ -34,7 +34,18 @@ def first_rows(log: Log, count: int) -> np.ndarray:
 def bin_starts(log: Log, least: int = 20) -> np.ndarray:
     """The first rows of bins of about `least` decisions or more."""
     most = min(MAX_BINS, MAX_CELLS // len(log.arms), log.decisions // least)
-    return first_rows(log, max(1, most))
+    after_gaps = np.searchsorted(log.times.values, gaps(log.times.values)[:, 1])
+    return np.union1d(first_rows(log, max(1, most)), after_gaps)
+
+
+def gaps(times: np.ndarray) -> np.ndarray:
+    """[gap, start or end]: where ordered times have no row for far longer than is usual."""
+    steps = np.diff(times)
+    if not (long := np.flatnonzero(steps > (times[-1] - times[0]) / 100)).size:
+        return np.zeros((0, 2))
+    usual = np.quantile(steps[steps > 0], 0.8, method="lower")
+    long = long[steps[long] > 4 * usual]
+    return np.c_[times[long] + usual, times[long + 1]]  # the last row lasts like any other
 
 
 def binned(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from driftbandit.trends.bins import Bins, ratio
-from driftbandit.trends.movement import Fit, noise, out_of_step, precision
+from driftbandit.trends.movement import MANY_STEPS, Fit, noise, out_of_step, precision
 from driftbandit.trends.scan import Series, each_arm
 
 MOVED = 2.0  # standard errors, at a place that a stricter test has already found
@@ -39,7 +39,10 @@ def list_changes(
         counts, means = np.array([stretches[arm][place] for arm in which]).transpose(2, 1, 0)
         moves, precisions = means[1] - means[0], precision(counts[0], counts[1], variances[which])
         when = bins.label(place), int(elapsed[place])
-        if not any(place in fit.own[arm] for arm in which) and _all_moved(moves, precisions):
+        # Among the many steps of a cycle, some are too slight for each arm to show singly.
+        in_cycle = len(fit.shared) >= MANY_STEPS and not out_of_step(moves, precisions).any()
+        is_shared = not any(place in fit.own[arm] for arm in which)
+        if is_shared and (in_cycle or _all_moved(moves, precisions)):
             plenty = counts.min() >= bins.min_samples
             before, after = (means if plenty else fit.means[place - 1 : place + 1]).mean(axis=1)
             each = {arms[i]: tuple(means[:, i].tolist()) for i in np.flatnonzero(precisions)}

@@ -9,8 +9,10 @@ from driftbandit.errors import InputError
 from driftbandit.logs.bins import bin_starts, binned, first_rows, grouped
 from driftbandit.logs.dependence import key_groups, trial_variances
 from driftbandit.logs.log import Log
+from driftbandit.tables.text import listing
 
 MAX_DECISIONS = 50_000_000
+LATE = 20  # rows of an arm, after as long a stretch without any
 ROWS_AN_ARM = 40  # in each stretch whose shares stand for the probabilities
 
 
@@ -66,10 +68,13 @@ def _amounts(log: Log, seed: int) -> Log:
 
 def with_probabilities(log: Log, uniform: bool, estimate: bool) -> tuple[Log, str]:
     """The log with probabilities, and whether they are "logged", "uniform" or "estimated"."""
+    log = _with_late_arms(log)
     if uniform:
         offered = _offered(log)
         share = (
-            f"1/{len(log.arms)} each" if log.available is None else "alike for the available arms"
+            f"1/{len(log.arms)} each"
+            if offered.min() == len(log.arms)
+            else "alike for the available arms"
         )
         note = f"Probabilities: {share}, because the log was declared uniform."
         notes = (*log.notes, note, *_uniformity_warning(log))
@@ -91,14 +96,28 @@ def with_probabilities(log: Log, uniform: bool, estimate: bool) -> tuple[Log, st
 
 def _offered(log: Log) -> np.ndarray:
     """How many arms each row could have had."""
-    if log.available is None or log.arm_sets is None:
-        return np.full(log.decisions, len(log.arms))
-    return log.arm_sets.sum(axis=1)[log.available]
+    available, arm_sets = log.on_offer()
+    return arm_sets.sum(axis=1)[available]
+
+
+def _with_late_arms(log: Log) -> Log:
+    """An arm was added partway if chance cannot explain its absence from the first rows."""
+    joined, times = np.full(len(log.arms), -np.inf), log.times.values
+    for rows in grouped(log.chosen) if log.available is None else ():
+        # With a steady share, each of these rows is as likely to fall before the first as after.
+        if np.count_nonzero(rows < 2 * rows[0]) > LATE and times[rows[0]] > times[0]:
+            joined[log.chosen[rows[0]]] = times[rows[0]]
+    if not (late := [arm for arm, time in zip(log.arms, joined, strict=True) if time > -np.inf]):
+        return log
+    note = f"Policies may choose {listing(late)} only from the row at which the log first did."
+    return replace(log, joined=joined, notes=(*log.notes, note))
 
 
 def _shares(log: Log) -> np.ndarray:
     """Each row's arm's share of the nearby rows that had its segment and its available arms."""
-    kinds = [codes for codes in (log.segments, log.available) if codes is not None]
+    kinds = [
+        codes for codes in (log.segments, log.on_offer()[0]) if codes is not None and codes.any()
+    ]
     if not kinds:
         return _nearby_shares(log)
     shares = np.empty(log.decisions)

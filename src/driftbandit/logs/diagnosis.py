@@ -1,5 +1,6 @@
 """Does a log drift, and does it matter?"""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from driftbandit.limits import MAX_HORIZON
 from driftbandit.logs import segments
-from driftbandit.logs.bins import gap_warning, zeros_and_ones
+from driftbandit.logs.bins import gap_warning, gaps, zeros_and_ones
 from driftbandit.logs.changes import Change, list_changes
 from driftbandit.logs.covariates import covariates
 from driftbandit.logs.leaders import leaders_in_turn
@@ -56,6 +57,7 @@ class Diagnosis:
     notes: tuple[str, ...]
     scenario: Piecewise
     bins: Bins = field(compare=False)
+    gaps: np.ndarray = field(compare=False)  # [gap, start or end]: the times without rows
     units: Units = field(default_factory=Units)
     adjusted_for: tuple[str, ...] = ()  # of "context", "segment" and "position"
     segments: list[Segment] = field(default_factory=list)  # the largest ones
@@ -123,7 +125,7 @@ class Diagnosis:
             how = "and not alike in all segments"
         elif self.between_arms:
             how = "and the gaps between arms change, but the lead did not clearly change hands"
-        elif any(change.arm is not None for change in self.changes):
+        elif self._some_move_alone():
             how = "but the log is too thin to tell whether the arms move apart or together"
         else:
             how = "but as far as the log shows, all arms move together"
@@ -137,10 +139,18 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        plain = {k: v for k, v in vars(self).items() if k not in ("scenario", "bins", "units")}
+        plain = {
+            k: v for k, v in vars(self).items() if k not in ("scenario", "bins", "gaps", "units")
+        }
         lists = {k: list(map(asdict, plain[k])) for k in ("changes", "leader_changes", "segments")}
         words = {"policy": self.policy, "verdict": self.verdict}
         return plain | lists | words | self.units.as_json(self.notes)
+
+    def _some_move_alone(self) -> bool:
+        """Whether single arms' changes are more than strays among those that all arms have."""
+        counts = Counter(change.arm for change in self.changes)
+        own = [counts[arm] for arm in self.arms]
+        return max(own) - min(own) >= max(1, counts[None] + min(own))
 
     def _amount(self, value: float) -> str:
         return self.units.with_symbol(f"{float(f'{value:.2g}'):,.12g}")
@@ -197,6 +207,7 @@ def diagnose_log(log: Log) -> Diagnosis:
         notes=tuple(notes),
         scenario=_scenario(log, bins, means),
         bins=bins,
+        gaps=gaps(log.times.values),
         units=Units.of(log),
         adjusted_for=tuple(adjusted_for),
         segments=listed,

@@ -22,6 +22,12 @@ class Estimate:
     high: float
     effective_samples: float
 
+    def within(self, values: tuple[float, float], limits: tuple[float, float]) -> "Estimate":
+        """With its value among these, and its interval within those."""
+        value = float(np.clip(self.value, *values))
+        low, high = np.clip([self.low, self.high], *limits).tolist()
+        return replace(self, value=value, low=min(low, value), high=max(high, value))
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -99,8 +105,6 @@ class Sample:
         scaled = errors / (np.sqrt(variance) or 1.0)
         tail = float(scaled**2 @ scaled * np.sqrt(variance)) * (2 * Z**2 + 1) / 6
         low, high = value - margin + min(tail, 0.0), value + margin + max(tail, 0.0)
-        if self.limits == (0, 1):
-            low, high = min(max(low, 0.0), value), max(min(high, 1.0), value)
         return Estimate(value, low, high, samples)
 
 

@@ -44,6 +44,7 @@ class Log:
     visits: np.ndarray | None = None  # 1 for a draw; 2, 3, ... when a key returns to its arm
     arm_features: np.ndarray | None = None  # indices into `arm_feature_sets`
     arm_feature_sets: tuple[str, ...] = ()  # each is JSON, {arm: {feature: value}}, or empty
+    joined: np.ndarray | None = None  # the time at which each arm was added, if any came late
 
     @property
     def decisions(self) -> int:
@@ -62,6 +63,14 @@ class Log:
         if low >= 0 and high <= 1 and not self.summed:
             return 0.0, 1.0
         return low, high if high > low else low + max(1.0, abs(low))
+
+    def on_offer(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, an index into [set, arm]: whether the arm could be chosen."""
+        if self.available is not None and self.arm_sets is not None:
+            return self.available, self.arm_sets
+        joined = np.full(len(self.arms), -np.inf) if self.joined is None else self.joined
+        starts = np.unique(joined)
+        return np.searchsorted(starts, self.times.values, "right") - 1, joined <= starts[:, None]
 
     def take(self, rows: np.ndarray) -> Self:
         taken = {name: a[rows] for name in _PER_ROW if (a := getattr(self, name)) is not None}

@@ -1,6 +1,7 @@
 """Plays one policy on a log, or in a world fitted to it, with a learner for each segment."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from driftbandit.logs.tape import Requests, Tape, play_chances, play_choices
 from driftbandit.policies.learner import Learner, Problem, begin
 from driftbandit.policies.policy import Trait
 from driftbandit.policies.registry import as_policy
+from driftbandit.trends.bins import ratio
 
 SLICE = 20_000  # rows between chances to interrupt compiled code
 LONG_LOG = 200_000  # rows, past which runs cost more than compiling does
@@ -53,11 +55,10 @@ def requests_of(log: Log, contextual: bool) -> Requests:
         contexts = np.ascontiguousarray(log.contexts, float)
     if described := contextual and log.arm_features is not None:
         features = encoded_arm_features(log)
+    available, arm_sets = log.on_offer()
     return Requests(
-        arm_set=first if log.available is None else np.array(log.available, np.int32),
-        arm_sets=np.ones((1, n_arms), bool)
-        if log.arm_sets is None
-        else np.array(log.arm_sets, order="C"),
+        arm_set=np.array(available, np.int32),
+        arm_sets=np.array(arm_sets, order="C"),
         contexts=contexts,
         feature_set=np.array(log.arm_features, np.int32) if described else first,
         arm_features=features,
@@ -69,6 +70,8 @@ class Candidate:
 
     def __init__(self, policy: Any, log: Log) -> None:
         self.log, self.arm = log, -1
+        pulls = np.bincount(log.chosen, minlength=len(log.arms))
+        self.means = ratio(np.bincount(log.chosen, log.rewards, len(pulls)), pulls)
         self.reward_range, self.segments = log.reward_range, grouped(segment_codes(log))
         if isinstance(policy, str) and policy.startswith("always:"):
             if (arm := policy.removeprefix("always:")) not in log.arms:
@@ -87,9 +90,15 @@ class Candidate:
             self.contextual = made.has(Trait.CONTEXT) and has_features
             if made.has(Trait.CONTEXT) and not has_features and not made.is_own:
                 raise InputError(f"{self.name} reads a context. Name its columns with --context.")
-        self.requests = requests_of(log, self.contextual)
+        self.requests = requests_of(
+            log if self.policy else replace(log, joined=None), self.contextual
+        )
         if hasattr(self._learner(log.decisions, 0), "observe"):
             raise InputError(f"{self.name} needs to see more than a log holds.")
+
+    def share_without_arm(self) -> float:
+        """Of the rows, for a policy that wants one arm."""
+        return 1 - float(self.requests.arm_sets[self.requests.arm_set, self.arm].mean())
 
     def play(
         self,
@@ -101,7 +110,7 @@ class Candidate:
     ) -> None:
         """Add one run to `records`, telling `advance` of each so many rows played."""
         # Drawing an arm is often far quicker than working out every arm's chance.
-        draws = full_speed and self.log.available is None and len(records) > LONG_LOG
+        draws = full_speed and len(self.requests.arm_sets) == 1 and len(records) > LONG_LOG
         drive = play_chances if self.tells and not draws else play_choices
         for index, rows in enumerate(self.segments):
             horizon = len(rows) if full_speed else max(1, len(rows) // len(self.log.arms))
@@ -157,8 +166,7 @@ class Candidate:
             rng=Rng(seed),
             shares=np.zeros(n_arms),
             available=np.ones(n_arms, bool),
-            # A first forecast within the rewards' range keeps the first rows' errors small.
-            forecasts=np.full(n_arms, np.clip(0.0, low, high)),
+            forecasts=self.means.copy(),  # until an arm's first row, which replaces its own
             pulls=np.zeros(n_arms),
             records=records,
         )

@@ -1,12 +1,12 @@
 """What would other policies have earned on a log's traffic?"""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Unpack
 
 import numpy as np
 
+from driftbandit.display.text import decimals_for, listed
 from driftbandit.errors import InputError, whole_number
 from driftbandit.limits import MAX_RUNS, MAX_SEED
 from driftbandit.logs.bins import binned, gap_warning
@@ -20,10 +20,8 @@ from driftbandit.logs.reading import read_log
 from driftbandit.logs.units import Units
 from driftbandit.logs.valuation import Progress, Valuation, Valuer
 from driftbandit.tables import Times
-from driftbandit.tables.text import listing
 
 DEFAULT_POLICIES = ("tracker", "thompson", "uniform")
-FEW_SAMPLES = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,11 +49,31 @@ class Replay:
         return " ".join(self.sentences)
 
     @property
+    def ranking(self) -> list[Valuation]:
+        """The policies that the log can value, the best first."""
+        return sorted((p for p in self.policies if p.rank), key=lambda policy: policy.rank or 0)
+
+    @property
+    def winner(self) -> str | None:
+        """The policy whose interval lies above every other's, ranked or not."""
+        return (
+            self.ranking[0].name
+            if self.ranking and self.policies[1:] and not self._rivals
+            else None
+        )
+
+    @property
+    def _rivals(self) -> list[str]:
+        best = self.ranking[0]
+        return [p.name for p in self.policies if p is not best and p.high >= best.low]
+
+    @property
     def sentences(self) -> list[str]:
-        usable = [policy for policy in self.policies if policy.effective_samples >= FEW_SAMPLES]
-        if not usable:
-            return ["This log is too thin to value these policies: too few of its rows match them."]
-        best = max(usable, key=lambda policy: policy.value)
+        if not self.ranking:
+            first = self.policies[0]
+            which = "any of these policies" if self.policies[1:] else first.name
+            return [f"This log cannot value {which}.", f"For {first.name}, {first.doubt}."]
+        best = self.ranking[0]
         better, worse = ("less", "more") if self.units.costs else ("more", "less")
         if best.gain.low > 0:
             how = f"That is {better} than"
@@ -64,20 +82,30 @@ class Replay:
         else:
             how = "The log cannot tell that from"
         top = "the lowest estimated cost" if self.units.costs else "the highest estimate"
-        claim = f"has {top}," if len(self.policies) > 1 else "is valued at"
-        if len(usable) < len(self.policies):
-            claim = f"has {top} that the log supports,"
+        claim, doubts = f"has {top}," if self.winner else "is valued at", []
+        if self._rivals:
+            doubts = [
+                "The log names no winner.",
+                f"It cannot tell {best.name} from {listed(self._rivals)}.",
+            ]
         numbers = *self.units.interval(best), self.units.shown(self.logged.value)
-        value, low, high, logged = (_rounded(n, best.gain.high - best.gain.low) for n in numbers)
+        value, low, high, logged = (
+            format(n, decimals_for(best.value, best.gain.high - best.gain.low)) for n in numbers
+        )
         value, logged = map(self.units.with_symbol, (value, logged))
         return [
+            *doubts,
             f"{best.name} {claim} {value} a decision ({low} to {high}).",
             f"{how} the {logged} that was really {'spent' if self.units.costs else 'earned'}.",
         ]
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        plain: dict[str, Any] = asdict(self) | {"horizon": self.decisions, "verdict": self.verdict}
+        plain: dict[str, Any] = asdict(self) | {
+            "horizon": self.decisions,
+            "verdict": self.verdict,
+            "winner": self.winner,
+        }
         del plain["checkpoints"], plain["units"]
         for policy in plain["policies"]:
             del policy["curve"]
@@ -142,6 +170,9 @@ def replay_log(
     if needs_context and not any(candidate.contextual for candidate in candidates):
         raise InputError("--context: none of these policies reads a context. Add linear-tracker.")
     valuations = [valuer.value(candidate) for candidate in candidates]
+    ranked = sorted((v for v in valuations if not v.doubt), key=lambda v: -v.value)
+    ranks = {id(v): rank for rank, v in enumerate(ranked, 1)}
+    valuations = [replace(v, rank=ranks.get(id(v))) for v in valuations]
     notes = *_method_notes(valuer, candidates, valuations), *_warnings(log, valuations)
     return Replay(
         name=log.name,
@@ -157,12 +188,6 @@ def replay_log(
         checkpoints=replace(log.times, values=log.times.values[valuer.checkpoints]),
         units=Units.of(log),
     )
-
-
-def _rounded(value: float, width: float) -> str:
-    """To the decimals that show an interval of this width."""
-    decimals = max(0, 1 - math.floor(math.log10(width or 1.0)))
-    return f"{value:z,.{decimals}f}" if decimals < 9 and abs(value) < 1e12 else f"{value:.6g}"
 
 
 def _method_notes(
@@ -208,22 +233,8 @@ def _method_notes(
 
 def _warnings(log: Log, valuations: list[Valuation]) -> list[str]:
     notes = []
-    if log.available is None:  # else an arm may be missing because it was not on offer
+    if (
+        log.available is None and log.joined is None
+    ):  # else an arm may be missing because it was not on offer
         notes += gap_warning(binned(log), log.arms, "What it would have earned there is a guess.")
-    if thin := [v.name for v in valuations if v.effective_samples < FEW_SAMPLES]:
-        notes.append(
-            f"Fewer than {FEW_SAMPLES} effective samples back {listing(thin)}: "
-            "do not trust even the intervals."
-        )
-    for v in valuations:
-        if v.unsupported:
-            notes.append(
-                f"About {v.unsupported:.0%} of what {v.name} plays has no support in the log. "
-                "Its value is partly a guess, and its intervals allow for any reward there."
-            )
-        elif v.mean_weight > 1.1 + 3 / max(v.effective_samples, 1) ** 0.5:
-            notes.append(
-                f"The weights of {v.name} average {v.mean_weight:.2g}, not 1, so the "
-                "probabilities are probably wrong."
-            )
-    return notes
+    return notes + [f"{v.name} is not ranked: {v.doubt}." for v in valuations if v.doubt]

@@ -8,6 +8,7 @@ import numpy as np
 
 from driftbandit.kernel.cache import on_compile
 from driftbandit.kernel.random import derive_seed
+from driftbandit.logs.covariates import covariates
 from driftbandit.logs.dependence import assignments, clusters
 from driftbandit.logs.estimators import Estimate, Sample, Z
 from driftbandit.logs.log import Log
@@ -16,6 +17,7 @@ from driftbandit.logs.playback import LONG_LOG, Candidate
 from driftbandit.logs.tape import RECORD
 
 CHECKPOINTS = 200
+FEW_SAMPLES = 100
 Progress = Callable[[str, float | None], None]  # a policy, and its share done; None if compiling
 
 
@@ -35,6 +37,8 @@ class Valuation:
     unsupported: float  # the share of its play that the log lacks
     curve: np.ndarray = field(repr=False, compare=False)  # the total gain at each checkpoint
     correction: float = 0.0  # for learning at full speed; every estimate includes it
+    doubt: str = ""  # why the log cannot value it, if it cannot
+    rank: int | None = None  # among the policies that the log can value; 1 is the best
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Correction:
     amounts: tuple[float, ...] = (0.0,)  # the mean in each world, that one first
     error: float = 0.0  # the standard error that comes from the luck of the runs
 
-    def apply(self, slowed: Estimate, limits: tuple[float, float] | None = None) -> Estimate:
+    def apply(self, slowed: Estimate) -> Estimate:
         """Add the first amount. The interval allows for any of them, or for none."""
         below, above = np.hypot(
             [slowed.value - slowed.low, slowed.high - slowed.value], Z * self.error
@@ -53,9 +57,6 @@ class Correction:
         value = slowed.value + self.amounts[0]
         low = float(slowed.value + min(0, *self.amounts) - below)
         high = float(slowed.value + max(0, *self.amounts) + above)
-        if limits == (0, 1):
-            value = min(max(value, min(slowed.value, 0.0)), max(slowed.value, 1.0))
-            low, high = min(max(low, 0.0), value), max(min(high, 1.0), value)
         return replace(slowed, value=value, low=low, high=high)
 
 
@@ -72,8 +73,23 @@ class Valuer:
     def models(self) -> tuple[Model, Model]:
         return fit_models(replace(self.draws, summed=False))
 
+    @cached_property
+    def earned(self) -> tuple[float, float]:
+        """What playing the worst and the best arm of each moment would have earned, at most.
+
+        A policy that chooses by segment or context, or a sticky key's visits, can go beyond it.
+        """
+        if covariates(self.log) or self.draws is not self.log:
+            return self.sample.limits
+        lows, highs = (
+            [extreme(model.means, axis=1)[model.bins].mean() for model in self.models]
+            for extreme in (np.min, np.max)
+        )
+        return tuple(np.clip([min(lows), max(highs)], *self.sample.limits))
+
     def logged(self) -> Estimate:
-        return self.sample.averaged(self.log.rewards, np.ones(self.log.decisions))
+        found = self.sample.averaged(self.log.rewards, np.ones(self.log.decisions))
+        return found.within(self.sample.limits, self.sample.limits)
 
     def value(self, candidate: Candidate) -> Valuation:
         with on_compile(lambda: self.progress(candidate.name, None)):
@@ -89,18 +105,38 @@ class Valuer:
             "rejection": sample.normalised(rewards, records["accepted"]),
         }
         estimates = {
-            name: correction.apply(sample.widened(found, rewards, weights), sample.limits)
+            name: correction.apply(sample.widened(found, rewards, weights)).within(
+                self.earned, sample.limits
+            )
             for name, found in slowed.items()
         }
         gain = sample.of_differences().averaged(terms - rewards, weights)
+        gain = correction.apply(sample.widened(gain, rewards, weights, baseline=rewards))
+        headline, logged = estimates["doubly_robust"], float(rewards.mean())
+        gains = (
+            (headline.value - logged,) * 2,
+            (sample.limits[0] - logged, sample.limits[1] - logged),
+        )
+        doubt = ""
+        if unsupported := sample.unsupported(weights):
+            doubt = f"about {unsupported:.0%} of what it plays has no support in the log"
+        elif candidate.arm >= 0 and (absent := candidate.share_without_arm()) > 0.01:
+            doubt = f"its arm was not on offer for {absent:.0%} of the decisions"
+        elif headline.effective_samples < FEW_SAMPLES:
+            doubt = f"fewer than {FEW_SAMPLES} effective samples match it"
+        elif weights.mean() > 1.1 + 3 / headline.effective_samples**0.5:
+            doubt = (
+                f"its weights average {weights.mean():.2g}, not 1, so the probabilities are wrong"
+            )
         return Valuation(
             name=candidate.name,
-            **asdict(estimates["doubly_robust"]),
-            gain=correction.apply(sample.widened(gain, rewards, weights, baseline=rewards)),
+            **asdict(headline),
+            gain=gain.within(*gains),
             estimates=estimates,
             learned_from=round(seen) if candidate.learns else None,
             mean_weight=float(weights.mean()),
-            unsupported=sample.unsupported(weights),
+            unsupported=unsupported,
+            doubt=doubt,
             curve=np.cumsum(terms + correction.rows - rewards)[self.checkpoints],
             correction=correction.amounts[0],
         )

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
+from driftbandit.display.text import Table
 from driftbandit.report import summary
 from driftbandit.report.figures import MOST_MARKS, MOST_POLICIES, means_caption, plot, restarters
 from driftbandit.report.page import Drawing, Section, write_page
-from driftbandit.report.text import Table
 from driftbandit.scenarios.trace import Trace
 from driftbandit.simulation.result import Outcome, Result
 

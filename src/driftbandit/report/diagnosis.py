@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from driftbandit.display.digits import number_format
+from driftbandit.display.text import Table, counted, shortened
 from driftbandit.logs.changes import Change
 from driftbandit.logs.diagnosis import Diagnosis
 from driftbandit.logs.replay import Replay
-from driftbandit.report.digits import number_format
 from driftbandit.report.terminal import print_table, say, say_notes, say_verdict
-from driftbandit.report.text import Table, counted, shortened
 from driftbandit.trends.movement import noise
 
 MOST_PRINTED = 12  # rows of each table; the page and the JSON have more
@@ -36,7 +36,7 @@ def arms_table(found: Diagnosis, most: int) -> Table:
     counts, means = bins.decisions.sum(axis=0), found.units.shown(bins.rates)
     order = np.lexsort([-bins.rates, np.array(found.arms) != found.best_arm])
     errors = np.sqrt(noise(bins, bins.rates) / bins.counts.sum(axis=0))
-    show = number_format(means[order[: most + 1]], noise=errors.min() / 4)
+    show = number_format(means[order[: most + 1]], errors.min() / 4, step=2 * errors.min())
     rows = [
         [name, f"{counts[arm]:,.0f}", show(means[arm]), str(changes.count(name) or "–")]
         for arm in order
@@ -69,7 +69,8 @@ def changes_table(found: Diagnosis, most: int) -> Table:
         steps.append((change.time, _what_changed(change), change.before, change.after))
         steps += [("", f"· {arm}", *means) for arm, means in change.arms.items() if roomy]
     means = found.units.shown(np.array([step[2:] for step in steps]).reshape(-1, 2))
-    show = number_format(means.ravel(), noise=np.abs(np.diff(means)).min(initial=np.inf) / 2)
+    least = np.abs(np.diff(means)).min(initial=np.inf)
+    show = number_format(means.ravel(), least / 2, step=least)
     rows = [[*step[:2], *map(show, pair)] for step, pair in zip(steps, means, strict=True)]
     if rest := len(by_weight[most:]):
         rows.append([f"and {rest:,} more", "", "", ""])

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from driftbandit.display import style
+from driftbandit.display.style import COLORS, INK, MUTED, label, new_figure
+from driftbandit.display.text import Table, counted, listed
 from driftbandit.logs.diagnosis import Diagnosis
 from driftbandit.logs.estimators import Z
 from driftbandit.report import diagnosis as tables
-from driftbandit.report import style
 from driftbandit.report.page import Section, write_page
-from driftbandit.report.style import COLORS, INK, MUTED, label, new_figure
-from driftbandit.report.text import counted, listed
 from driftbandit.trends.bins import MIN_SAMPLES, Bins, ratio
 from driftbandit.trends.movement import as_one
 
@@ -38,6 +39,7 @@ def _sections(found: Diagnosis) -> Iterator[Section]:
         "the smoothed mean, which steps only where the evidence is strong."
         + _only(found, MOST_PANELS),
         lambda width: _each_arm(found, width),
+        _key(found),
     )
     if n_arms > 1:
         shared = sum(change.arm is None for change in found.changes)
@@ -72,11 +74,45 @@ def _only(found: Diagnosis, most: int) -> str:
     return f" {most} of the {len(found.arms):,} arms are drawn: {which}." * (len(found.arms) > most)
 
 
+def _panels(found: Diagnosis, width: float) -> tuple[int, list[str]]:
+    """How many panels stand side by side, and their titles."""
+    names = [found.arms[arm] for arm in _drawn_arms(found, MOST_PANELS)]
+    columns = 1 + sum(len(names) > most for most in ((5, 16, 30) if width > 5 else (16,)))
+    names = ["arm " * name.isdigit() + name for name in names]
+    return columns, style.labels(names, int(11 * (width - 0.6) / columns))
+
+
+def _key(found: Diagnosis) -> Table | None:
+    """The arms' full names, if the panels could be told apart only by numbers."""
+    names = [found.arms[arm] for arm in _drawn_arms(found, MOST_PANELS)]
+    titles = (_panels(found, width)[1][0] for width in (style.NARROW, style.WIDE))
+    if names[0].startswith("1. ") or not any(title.startswith("1. ") for title in titles):
+        return None
+    return Table(["panel"], [[f"{place}. {name}"] for place, name in enumerate(names, 1)])
+
+
+def _parted(found: Diagnosis, edges: np.ndarray, values: np.ndarray) -> tuple[Any, Any]:
+    """Steps with a further one for each gap in the log, whose value is NaN."""
+    finer = np.union1d(edges, found.gaps.clip(edges[0], edges[-1]))
+    values = values[np.searchsorted(edges, finer[:-1], "right") - 1]
+    values[np.searchsorted(found.gaps.ravel(), finer[:-1], "right") % 2 == 1] = np.nan
+    return finer, values
+
+
+def _stairs(
+    found: Diagnosis, axes: Axes, edges: np.ndarray, *heights: np.ndarray, **look: Any
+) -> None:
+    """A line of steps, or a band between two."""
+    edges, values = _parted(found, edges, np.column_stack(heights))
+    baseline = values[:, 1] if len(heights) > 1 else None
+    axes.stairs(values[:, 0], edges, baseline=baseline, fill=baseline is not None, **look)
+
+
 def _each_arm(found: Diagnosis, width: float) -> Figure:
     periods, arms = _periods(found), _drawn_arms(found, MOST_PANELS)
     limits = (0, 1) if found.scenario.noise is None else (-np.inf, np.inf)
     rates, low, high = found.units.shown(np.clip(_intervals(periods), *limits))
-    columns = 1 + sum(len(arms) > most for most in ((5, 16, 30) if width > 5 else (16,)))
+    columns, titles = _panels(found, width)
     rows = -(-len(arms) // columns)
     figure = new_figure(width, 0.5 + max((1.15 if rows <= 7 else 0.9) * rows, 2))
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
@@ -84,13 +120,13 @@ def _each_arm(found: Diagnosis, width: float) -> Figure:
     steps = _times(found, np.r_[0, scenario.ends] / scenario.horizon * found.decisions)
     smoothed = found.units.shown(scenario.means)
     colors = dict(zip(_drawn_arms(found, len(COLORS)), COLORS, strict=False))
-    names = ["arm " * found.arms[arm].isdigit() + found.arms[arm] for arm in arms]
-    titles = style.labels(names, int(11 * (width - 0.6) / columns))
     for axes, arm, title in zip(grid.flat, arms, titles, strict=False):
         color = colors.get(arm, MUTED)
-        axes.stairs(high[:, arm], edges, baseline=low[:, arm], fill=True, color=color, alpha=0.22)
-        axes.stairs(rates[:, arm], edges, baseline=None, color=color, linewidth=1.3)
-        axes.stairs(smoothed[:, arm], steps, baseline=None, color=INK, lw=0.7, alpha=0.7)
+        _stairs(found, axes, edges, high[:, arm], low[:, arm], color=color, alpha=0.22)
+        _stairs(found, axes, edges, rates[:, arm], color=color, linewidth=1.3)
+        first, last = np.flatnonzero(found.bins.counts[:, arm])[[0, -1]]
+        played = _edges(found.bins)[[first, last + 1]]
+        _stairs(found, axes, steps.clip(*played), smoothed[:, arm], color=INK, lw=0.7, alpha=0.7)
         axes.set_title(title, pad=3)
         axes.use_sticky_edges = False
         style.compact_ticks(axes, "y", most=3)
@@ -110,8 +146,8 @@ def _shared(found: Diagnosis, width: float) -> Figure:
     shared, counts = found.units.shown(_average(periods)), periods.counts.sum(axis=1)
     noise = periods.deviations(as_one(periods, "add")[0])[1].sum() / counts.sum()
     reach = Z * np.sqrt(noise / counts)
-    axes.stairs(shared + reach, edges, baseline=shared - reach, fill=True, color=MUTED, alpha=0.18)
-    axes.stairs(shared, edges, baseline=None, color=INK, linewidth=1.4)
+    _stairs(found, axes, edges, shared + reach, shared - reach, color=MUTED, alpha=0.18)
+    _stairs(found, axes, edges, shared, color=INK, linewidth=1.4)
     axes.use_sticky_edges = False
     axes.set_ylabel(label(found.units.heading))
     style.compact_ticks(axes, "y")
@@ -124,6 +160,7 @@ def _apart(found: Diagnosis, width: float) -> Figure:
     figure = new_figure(width, max(2.5, 0.38 * width))
     axes, edges, shown = figure.subplots(), _edges(periods), found.units.shown
     gaps = shown(_intervals(periods)[0]) - shown(_average(periods))[:, None]
+    edges, gaps = _parted(found, edges, gaps)
     middles = (edges[1:] + edges[:-1]) / 2
     lines: list[Line2D] = []
     for arm, color in zip(arms, COLORS, strict=False):
@@ -140,20 +177,29 @@ def _apart(found: Diagnosis, width: float) -> Figure:
 
 
 def _time_axis(axes: Axes, periods: Bins, width: float) -> None:
-    style.time_axis(axes, _edges(periods), periods.starts.calendar, width, periods.starts.zone)
+    style.time_axis(
+        axes,
+        _edges(periods),
+        periods.starts.calendar,
+        width,
+        periods.starts.zone,
+        periods.starts.local,
+    )
 
 
 def _periods(found: Diagnosis, fineness: float = 1.0) -> Bins:
     """Periods long enough for a typical arm's mean to be worth drawing."""
     typical = float(np.median(found.bins.counts.sum(axis=0)))
     count = typical if found.bins.min_samples < MIN_SAMPLES else fineness * typical**0.5 / 2
-    return found.bins.coarsened(int(np.clip(count, 4, MOST_PERIODS)))
+    bins, count = found.bins, int(np.clip(count, 4, MOST_PERIODS))
+    after_gaps = np.searchsorted(bins.starts.values, found.gaps[:, 1])
+    return bins.merged(np.union1d(np.arange(count) * len(bins) // count, after_gaps))
 
 
 def _edges(bins: Bins) -> np.ndarray:
     starts = bins.starts.values
     # If the last bin has a single time, as in a daily export, it lasts like the one before.
-    last = starts[-1] - starts[-2] if len(bins) > 1 else 1.0
+    last = np.median(np.diff(starts)) if len(bins) > 1 else 1.0
     return np.r_[starts, bins.ends[-1] + last * (bins.ends[-1] == starts[-1])]
 
 
@@ -183,5 +229,8 @@ def _drawn_arms(found: Diagnosis, most: int) -> list[int]:
     """Leaders first, then arms that changed, then the best of the rest."""
     leaders = {found.best_arm, *(n for s in found.leader_changes for n in (s.before, s.after))}
     changed, rates = {change.arm for change in found.changes}, found.bins.rates
-    weights = [(a in leaders, a in changed, r) for a, r in zip(found.arms, rates, strict=True)]
+    weights = [
+        (a == found.best_arm, a in leaders, a in changed, r)
+        for a, r in zip(found.arms, rates, strict=True)
+    ]
     return sorted(sorted(range(len(weights)), key=weights.__getitem__)[-most:])

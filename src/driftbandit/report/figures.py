@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from driftbandit.display import style
+from driftbandit.display.labels import label, labels
+from driftbandit.display.regret import draw_regret
+from driftbandit.display.style import COLORS, FAINT, MUTED, WIDE, new_figure
+from driftbandit.display.text import counted
 from driftbandit.errors import InputError, suggestion
-from driftbandit.report import style
-from driftbandit.report.labels import label, labels
 from driftbandit.report.means import best_shares, drawn_means, is_dense, smoothed
-from driftbandit.report.style import COLORS, FAINT, MUTED, WIDE, new_figure
-from driftbandit.report.summary import margin, titled
-from driftbandit.report.text import counted
 from driftbandit.scenarios.trace import Trace
 from driftbandit.simulation.result import Outcome, Result
 
@@ -45,32 +45,27 @@ def restarters(result: Result) -> list[Outcome]:
 
 def _regret(result: Result, width: float) -> Figure:
     figure = new_figure(width, max(2.7, 0.45 * width))
-    axes, rounds = figure.subplots(), np.r_[0, result.checkpoints]
-    shown = result.ranking[:MOST_POLICIES]
-    for place, (outcome, color) in enumerate(zip(shown, COLORS, strict=False)):
-        mean = np.r_[0, outcome.curves.mean(axis=0)]
-        axes.plot(rounds, mean, color=color, zorder=20 - place, linewidth=1.4 if place else 2.2)
-        if result.runs > 1:
-            error = np.r_[0, outcome.curves.std(axis=0, ddof=1)] / np.sqrt(result.runs)
-            reach = margin(result.runs) * error
-            axes.fill_between(rounds, mean - reach, mean + reach, color=color, alpha=0.16, lw=0)
-    axes.set_ylabel("extra cost so far" if result.scenario.minimize else "regret so far")
-    if all(outcome.curves.min() >= 0 for outcome in shown):
-        axes.set_ylim(bottom=0)
-    style.compact_ticks(axes, "y")
+    axes, shown = figure.subplots(), result.ranking[:MOST_POLICIES]
+    bands = [(outcome.title, *outcome.band()) for outcome in shown]
+    lines = draw_regret(
+        axes, np.r_[0, result.checkpoints], bands, result.scenario.minimize, "color"
+    )
     _time_axis(axes, result)
-    style.legend(figure, axes.lines, [titled(outcome) for outcome in shown])
+    style.legend(figure, lines, [outcome.title for outcome in shown])
     return figure
 
 
 def means_caption(result: Result) -> str:
     """What a reader of the "means" figure must be told about it, if anything."""
-    if not is_dense(result.scenario):
+    if (means := drawn_means(result.scenario, result.checkpoints)) is None:
         return ""
-    return (
-        "There are too many periods to draw one by one. Each line is a smoothed average, and its "
-        "band reaches the lowest and the highest value of each stretch."
-    )
+    parts = ["There are too many periods to draw one by one, so each line is a smoothed average."]
+    parts *= is_dense(result.scenario)
+    if means.limits:
+        parts.append("A few extreme values, which count in full, lie outside the chart.")
+    elif parts:
+        parts.append("Its band reaches the lowest and the highest value of each stretch.")
+    return " ".join(parts)
 
 
 def _means(result: Result, width: float) -> Figure:
@@ -105,6 +100,8 @@ def _means(result: Result, width: float) -> Figure:
         band([arm], color)
         heights = sign * means.heights[:, arm]
         axes.plot(means.rounds, heights, color=color, linewidth=thickness, zorder=20 - place)
+    if means.limits:
+        axes.set_ylim(*sorted(sign * end for end in means.limits))
     what = "cost" if scenario.minimize else "reward"
     axes.set_ylabel(what if isinstance(scenario, Trace) else f"mean {what}")
     style.compact_ticks(axes, "y")
@@ -114,7 +111,7 @@ def _means(result: Result, width: float) -> Figure:
 
 
 def _choices(result: Result, width: float) -> Figure:
-    strips = [(titled(outcome), outcome.shares) for outcome in result.ranking[:MOST_POLICIES]]
+    strips = [(outcome.title, outcome.shares) for outcome in result.ranking[:MOST_POLICIES]]
     if (best := best_shares(result.scenario, result.checkpoints)) is not None:
         strips.insert(
             0, ("best arm on average" if result.scenario.n_features else "best arm", best)
@@ -137,7 +134,7 @@ def _choices(result: Result, width: float) -> Figure:
 def _restarts(result: Result, width: float) -> Figure:
     if not (shown := restarters(result)):
         raise InputError("No policy restarted, so there are no restarts to draw.")
-    titles = [f"{titled(outcome)}: {outcome.restarts_mean:,.1f} a run" for outcome in shown]
+    titles = [f"{outcome.title}: {outcome.restarts_mean:,.1f} a run" for outcome in shown]
     figure, rows = _rows(result, width, titles, 0.75)
     changes = result.scenario.change_rounds()
     for axes, outcome in zip(rows, shown, strict=True):
@@ -166,13 +163,15 @@ def _rows(
 def _named_arms(result: Result) -> list[int]:
     """The arms that get a colour, in the order in which they first lead.
 
-    If there are too many, those that lead longest, and then those played most.
+    If there are too many, the best one, those that lead longest, and then those played most.
     """
     scenario = result.scenario
     weight = result.ranking[0].shares.mean(axis=0)
     leaders = np.zeros(0, int)
     if (best := best_shares(scenario, result.checkpoints)) is not None:
         leaders, weight = best.argmax(axis=1), weight + best.sum(axis=0)
+    if fixed := result.best_fixed_arm:
+        weight[scenario.arms.index(fixed[0])] = np.inf
     named = sorted(np.argsort(-weight)[: len(COLORS)].tolist())
     return [arm for arm in dict.fromkeys([*leaders.tolist(), *named]) if arm in named]
 
@@ -190,6 +189,7 @@ def _time_axis(axes: Axes, result: Result) -> None:
     """In rounds, or in the table's own periods where they are dates, or many have names."""
     scenario = result.scenario
     axes.set_xlim(0, scenario.horizon)
+    axes.set_xlabel("")
     names = list(getattr(scenario, "labels", None) or ())
     dated = len(names) > 1 and _DATE.search(names[0])
     if not dated and (len(names) < 8 or names[0] in ("0", "1")):

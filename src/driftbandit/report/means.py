@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import convolve1d
 
 from driftbandit.scenarios.scenario import Scenario
+from driftbandit.scenarios.trace import Trace
 
 MOST_STEPS = 400  # more would merge into a block of colour
 _MOST_STRETCHES = 120
@@ -22,9 +23,23 @@ class Means:
     edges: np.ndarray | None = None
     low: np.ndarray | None = None
     high: np.ndarray | None = None
+    limits: tuple[float, float] | None = None  # of the axis, if extreme values must lie outside
 
 
 def drawn_means(scenario: Scenario, checkpoints: np.ndarray) -> Means | None:
+    means = _lines(scenario, checkpoints)
+    if means is None or not isinstance(scenario, Trace):
+        return means
+    # A few timeouts would press the lines flat.
+    usual = np.r_[np.quantile(means.heights, [0.1, 0.9], axis=0), [means.heights.mean(axis=0)]]
+    low, high, room = usual.min(), usual.max(), np.ptp(usual) / 2
+    if not 0 < 10 * room < np.ptp(scenario.means):
+        return means
+    limits = max(low - room, scenario.means.min()), min(high + room, scenario.means.max())
+    return Means(means.rounds, means.heights, limits=limits)
+
+
+def _lines(scenario: Scenario, checkpoints: np.ndarray) -> Means | None:
     if (means := scenario.mean_rewards(checkpoints)) is None:
         return None
     if is_dense(scenario):

@@ -1,6 +1,7 @@
 """One self-contained HTML page, which every report fills with its own sections."""
 
 import os
+import re
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from driftbandit import __version__
+from driftbandit.display.style import NARROW, WIDE, as_svg, styled
+from driftbandit.display.text import Table, is_warning, printable
 from driftbandit.files import replacing
-from driftbandit.report.style import NARROW, WIDE, as_svg, styled
-from driftbandit.report.text import Table, is_warning, printable
 
-_PHONE_LETTERS = 38  # in a line of a table
+_WORDS = re.compile(r"[^\s,:]*[\s,:]+|[^\s,:]+")  # after which a line may break
 
 Drawing = Callable[[float], Figure]  # from a width in inches
 
@@ -40,7 +41,7 @@ def write_page(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=printable,
+        finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -50,25 +51,13 @@ def write_page(
         verdict=verdict,
         warnings=[note for section in sections for note in section.notes if is_warning(note)],
         sections=sections,
-        phone_columns=_phone_columns,
+        words=_WORDS.findall,
         version=__version__,
         wide=lambda draw: _embedded(draw, WIDE),
         narrow=lambda draw: _embedded(draw, NARROW),
     )
     with replacing(Path(path).expanduser()) as draft:
         draft.write_text(page, encoding="utf-8")
-
-
-def _phone_columns(table: Table) -> str:
-    """A CSS grid for a row's numbers in which none wraps: one line if they fit, or else several."""
-    widths = []
-    for header, *cells in list(zip(table.header, *table.rows, strict=False))[table.words :]:
-        values = [cell.partition(" (")[0] for cell in cells]
-        parts = [*values, *(part for cell in (header, *cells) for part in cell.split())]
-        widths.append(min(max(map(len, parts), default=1), _PHONE_LETTERS // 2))
-    if sum(widths) + len(widths) <= _PHONE_LETTERS:
-        return " ".join(f"minmax(0, {width}fr)" for width in widths or [1])
-    return f"repeat(auto-fill, minmax({max(widths)}ch, 1fr))"
 
 
 @styled()

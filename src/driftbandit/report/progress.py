@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from driftbandit.report.text import printable
+from driftbandit.display.text import printable
 
 
 @contextmanager

@@ -1,11 +1,11 @@
 """A replay in words and tables, the same for the terminal and the page."""
 
+from driftbandit.display.text import Table, counted, interval
 from driftbandit.logs.estimators import Estimate
 from driftbandit.logs.replay import Replay
 from driftbandit.logs.valuation import Valuation
 from driftbandit.report.diagnosis import columns_read
 from driftbandit.report.terminal import print_table, say, say_notes, say_verdict
-from driftbandit.report.text import Table, counted, interval
 
 LOGGED = "the log itself"
 
@@ -22,10 +22,6 @@ def describe(result: Replay) -> str:
     return " · ".join([*parts, f"seed {result.seed}", *["lower is better"] * result.units.costs])
 
 
-def ranking(result: Replay) -> list[Valuation]:
-    return sorted(result.policies, key=lambda policy: -policy.value)
-
-
 def values_table(result: Replay) -> Table:
     rows = [
         [
@@ -34,9 +30,10 @@ def values_table(result: Replay) -> Table:
             interval(p.gain.value, p.gain.low, p.gain.high, "+"),
             _samples(p),
         ]
-        for p in ranking(result)
+        for p in result.ranking
     ]
     rows.append([LOGGED, _value(result, result.logged), "", _samples(result.logged)])
+    rows += [[p.name, "cannot be valued", "", _samples(p)] for p in result.policies if p.doubt]
     gain = "saving over the log" if result.units.costs else "gain over the log"
     return Table(["policy", result.units.heading, gain, "effective samples"], rows)
 
@@ -44,7 +41,7 @@ def values_table(result: Replay) -> Table:
 def estimators_table(result: Replay) -> Table:
     rows = [
         [policy.name * (place == 0), name.replace("_", "-"), _value(result, found), _samples(found)]
-        for policy in ranking(result)
+        for policy in result.ranking
         for place, (name, found) in enumerate(policy.estimates.items())
     ]
     return Table(["policy", "estimator", result.units.heading, "effective samples"], rows, words=2)

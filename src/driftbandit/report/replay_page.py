@@ -1,15 +1,18 @@
 """The HTML report of a replay."""
 
 import os
+from functools import partial
 
+import numpy as np
 from matplotlib.figure import Figure
 
+from driftbandit.display import style
+from driftbandit.display.style import COLORS, MUTED, label, new_figure
+from driftbandit.logs.bins import gaps
 from driftbandit.logs.replay import Replay
 from driftbandit.report import replay as tables
-from driftbandit.report import style
 from driftbandit.report.diagnosis import columns_read
 from driftbandit.report.page import Section, write_page
-from driftbandit.report.style import COLORS, MUTED, label, new_figure
 
 MOST_INTERVALS = 40
 
@@ -19,9 +22,10 @@ def write_report(result: Replay, path: str | os.PathLike[str]) -> None:
     sections = [
         Section(
             f"What each policy would have {earned}",
-            f"{tables.about_values(result)} The grey band is what the log itself {earned}."
+            tables.about_values(result)
+            + f" The grey band is what the log itself {earned}." * bool(result.ranking)
             + _only(result, MOST_INTERVALS),
-            lambda width: _values(result, width),
+            partial(_values, result) if result.ranking else None,
             tables.values_table(result),
             result.notes,
         ),
@@ -29,7 +33,7 @@ def write_report(result: Replay, path: str | os.PathLike[str]) -> None:
             f"{gain.capitalize()} over time",
             f"The estimated total {gain} over the log. A policy does better than the log where its "
             f"line rises.{_only(result, len(COLORS))}",
-            lambda width: _gains(result, width),
+            partial(_gains, result),
         ),
         Section(
             "Four ways to estimate",
@@ -39,16 +43,18 @@ def write_report(result: Replay, path: str | os.PathLike[str]) -> None:
         ),
         Section("The log", columns_read(result)),
     ]
+    if not result.ranking:
+        del sections[1:3]
     title = os.path.basename(result.name)
     write_page(path, title, tables.describe(result), result.sentences, sections)
 
 
 def _only(result: Replay, most: int) -> str:
-    return f" The best {most} are drawn." * (len(result.policies) > most)
+    return f" The best {most} are drawn." * (len(result.ranking) > most)
 
 
 def _values(result: Replay, width: float) -> Figure:
-    shown, units = tables.ranking(result)[:MOST_INTERVALS], result.units
+    shown, units = result.ranking[:MOST_INTERVALS], result.units
     figure = new_figure(width, 0.9 + (0.32 if len(shown) <= len(COLORS) else 0.24) * len(shown))
     axes = figure.subplots()
     value, low, high = units.interval(result.logged)
@@ -67,13 +73,15 @@ def _values(result: Replay, width: float) -> Figure:
 
 
 def _gains(result: Replay, width: float) -> Figure:
-    shown, times = tables.ranking(result)[: len(COLORS)], result.checkpoints
+    shown, times = result.ranking[: len(COLORS)], result.checkpoints
     figure = new_figure(width, max(2.5, 0.38 * width))
     axes = figure.subplots()
-    lines = [axes.plot(times.values, policy.curve)[0] for policy in shown]
+    breaks = np.searchsorted(times.values, gaps(times.values)[:, 1])
+    across = np.insert(times.values, breaks, np.nan)
+    lines = [axes.plot(across, np.insert(policy.curve, breaks, np.nan))[0] for policy in shown]
     axes.axhline(0, color=MUTED, linewidth=0.8)
     axes.set_ylabel("cost saved so far" if result.units.costs else "reward gained so far")
     style.compact_ticks(axes, "y")
-    style.time_axis(axes, times.values, times.calendar, width, times.zone)
+    style.time_axis(axes, times.values, times.calendar, width, times.zone, times.local)
     style.legend(figure, lines, [policy.name for policy in shown])
     return figure

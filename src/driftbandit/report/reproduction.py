@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from driftbandit.display import style
+from driftbandit.display.text import Table, compact, number
 from driftbandit.experiments.reproductions.findings import Findings, Panel, Series
 from driftbandit.files import replacing
-from driftbandit.report import style
 from driftbandit.report.page import Section, write_page
-from driftbandit.report.text import Table, compact, number
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "line": {},

@@ -1,16 +1,13 @@
 """A comparison in words and in one table, the same for the terminal and the page."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from driftbandit.report.digits import number_format
-from driftbandit.report.text import Table, compact, counted, listed, number
+from driftbandit.display.digits import apart, number_format
+from driftbandit.display.text import Table, compact, counted, listed, number
 from driftbandit.scenarios.rewards import Shaped
 from driftbandit.scenarios.scenario import Scenario
 from driftbandit.scenarios.trace import Trace
 from driftbandit.simulation.result import Outcome, Result
-from driftbandit.simulation.result import margin as margin
 
 REGRET = "Regret is the reward lost against always playing the best arm of the moment."
 EXTRA_COST = "Regret is the extra cost against always playing the cheapest arm of the moment."
@@ -52,17 +49,15 @@ def has_units(scenario: Scenario) -> bool:
     return scenario.minimize or isinstance(getattr(scenario, "example", scenario), Shaped | Trace)
 
 
-def titled(outcome: Outcome) -> str:
-    return outcome.name + " (told)" * bool(outcome.told)
-
-
 def verdict(result: Result) -> list[str]:
     """What the table says, in sentences, claiming no lead that chance could explain."""
     winner, *others = result.ranking
-    name, regret = titled(winner), _apart(winner.regret_mean, _regrets(result))
-    level = [titled(other) for other in others if result.is_tied(other)]
+    name, regret = winner.title, result.regret_text(winner.regret_mean)
+    level = [other.title for other in others if result.is_tied(other)]
     if not others:
         sentences = [f"{name} had a regret of {regret}."]
+    elif not any(outcome.curves.any() for outcome in result.policies):
+        return ["The policies are too close to call.", "None of them had any regret."]
     elif result.runs == 1:
         sentences = [
             f"{name} lost least in this run, with a regret of {regret}.",
@@ -77,7 +72,7 @@ def verdict(result: Result) -> list[str]:
     else:
         sentences = [
             f"{name} did best, with a regret of {regret}.",
-            f"The runner-up, {titled(others[0])}, lost {_excess(others[0].regret_mean, winner)}, "
+            f"The runner-up, {others[0].title}, lost {_excess(others[0].regret_mean, winner)}, "
             "a gap too large for chance.",
         ]
     if _shows_units(result):
@@ -95,31 +90,26 @@ def verdict(result: Result) -> list[str]:
             )
         else:
             sentences.append(
-                f"No policy beat keeping to {arm} (regret {_apart(lost, _regrets(result))}), "
+                f"No policy beat keeping to {arm} (regret {result.regret_text(lost)}), "
                 "but only hindsight shows that it is the arm to keep."
             )
     return sentences
 
 
-def regret_cells(result: Result, outcomes: Sequence[Outcome]) -> list[str]:
-    column = _regrets(result)
-    return [_apart(outcome.regret_mean, column, outcome.regret_se) for outcome in outcomes]
-
-
 def ranking_table(result: Result, segments: int | None = None) -> Table:
     against = None if segments is None else result.switching_regret(segments)
     rows, regrets = [], []
-    for outcome, regret in zip(result.ranking, regret_cells(result, result.ranking), strict=True):
+    for outcome in result.ranking:
         speed = result.runs * result.scenario.horizon / outcome.seconds
         row = [
-            titled(outcome),
-            regret,
+            outcome.title,
+            result.regret_text(outcome.regret_mean, outcome.regret_se),
             "" if outcome is result.ranking[0] else number(*result.behind(outcome)),
             f"{outcome.restarts_mean:,.1f}" if outcome.restarts_mean else "–",
             compact(float(f"{speed:.2g}")),
         ]
         if against:
-            row.append(_apart(against[outcome.name], list(against.values())))
+            row.append(apart(against[outcome.name], list(against.values())))
         rows.append(row)
         regrets.append(outcome.regret_mean)
     header = ["policy", "regret", "behind the best", "restarts", "rounds/s"]
@@ -127,7 +117,7 @@ def ranking_table(result: Result, segments: int | None = None) -> Table:
         header.append(f"against {counted(segments, 'segment')}")
     if fixed := result.best_fixed_arm:
         regrets.append(fixed[1])
-        name, regret = f"best fixed arm: {fixed[0]}", _apart(fixed[1], regrets)
+        name, regret = f"best fixed arm: {fixed[0]}", result.regret_text(fixed[1])
         rows.append([name, regret, *[""] * (len(header) - 2)])
     if _shows_units(result):
         header.insert(2, f"mean {_unit(result)}")
@@ -145,21 +135,6 @@ def notes(result: Result) -> list[str]:
         if outcome.told
     ]
     return [*result.notes, *told]
-
-
-def _regrets(result: Result) -> list[float]:
-    """All that the regret column shows."""
-    fixed = result.best_fixed_arm
-    return [outcome.regret_mean for outcome in result.policies] + ([fixed[1]] if fixed else [])
-
-
-def _apart(value: float, column: Sequence[float], error: float | None = None) -> str:
-    """Three significant digits, or as many as tell the value from its near neighbours."""
-    near = [other for other in column if abs(other - value) <= 0.02 * abs(value)]
-    if len({number(other) for other in near}) == len(set(near)):
-        return number(value, error)
-    show = number_format(near, noise=(error or 0.0) / 10)
-    return show(value) + ("" if error is None else f" ± {show(error)}")
 
 
 def _shows_units(result: Result) -> bool:

@@ -11,20 +11,26 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
+from driftbandit.display import style
+from driftbandit.display.digits import number_format
+from driftbandit.display.labels import label, labels
+from driftbandit.display.style import COLORS, FAINT, new_figure
+from driftbandit.display.text import Table, compact, counted, listed, number, shortened
 from driftbandit.experiments.sweep.findings import Findings
-from driftbandit.report import style
-from driftbandit.report.digits import number_format
-from driftbandit.report.labels import label, labels
 from driftbandit.report.page import Section, write_page
-from driftbandit.report.style import COLORS, FAINT, new_figure
 from driftbandit.report.terminal import print_table, say, say_verdict
-from driftbandit.report.text import Table, compact, counted, listed, number, shortened
 
 MOST_PRINTED, MOST_ROWS = 20, 200
 MOST_FIGURES, MOST_LINES = 12, 100
-RANKS = "A ratio is a setting's regret over the lowest on the same scenario."
+RANKS = (
+    "A ratio is a setting's regret over the lowest on the same scenario. Settings are ranked, and "
+    "tested, by the geometric mean of their ratios."
+)
 SENSITIVITY = "The regret at each value, with the other parameters at their best."
-BEST = "Picking the lowest of several noisy means flatters it, so it is run again on fresh seeds."
+BEST = (
+    "Each policy's best values are compared only with its own other values. Picking the lowest of "
+    "several noisy means flatters it, so it is run again on fresh seeds."
+)
 
 
 def print_findings(findings: Findings, folder: Path) -> None:
@@ -54,7 +60,7 @@ def _sections(findings: Findings) -> Iterator[Section]:
     yield from section("Which parameters matter", text, _sensitivity(findings))
     for (policy, parameter), rows in _parameters(findings)[:MOST_FIGURES]:
         yield Section(f"{policy}: {parameter}", SENSITIVITY, partial(_curves, rows))
-    yield from section("Best values", BEST, _best_values(findings))
+    yield from section("Each policy's best values", BEST, _best_values(findings))
     yield from section("Every cell", "Each ± is one standard error.", _cells(findings))
 
 
@@ -70,6 +76,8 @@ def _describe(findings: Findings) -> str:
 
 def _verdict(findings: Findings) -> list[str]:
     sentences = _ranking_verdict(findings)
+    if others := [f"{name} on {listed(on, 3)}" for name, on in findings.preferences().items()]:
+        sentences.append(f"{findings.leaders()[0]} is clearly beaten by {listed(others)}.")
     if findings.failures:
         sentences.append(f"{counted(len(findings.failures), 'cell')} failed.")
     return sentences + findings.notes
@@ -85,9 +93,9 @@ def _ranking_verdict(findings: Findings) -> list[str]:
     if findings.cells[0].runs == 1:
         return ["One run cannot tell the settings apart.", "Raise runs to find out which is best."]
     if len(leaders) > 1:
-        return ["No setting is clearly best.", f"The runs cannot tell {listed(leaders)} apart."]
+        return ["No setting is clearly best.", f"Over all scenarios, {listed(leaders)} are tied."]
     best = next(ranks.itertuples())
-    sentences = [f"{names[0]} ranks best, at {best.mean_rank:.1f} on average."]
+    sentences = [f"{names[0]} ranks best."]
     if best.worst_ratio > 1:
         ratio = number_format([1, best.worst_ratio])(best.worst_ratio)
         sentences.append(f"At worst it lost {ratio} times the lowest regret.")
@@ -103,11 +111,11 @@ def _ranks(findings: Findings) -> Table:
         for column in ("mean_rank", "typical_ratio", "worst_ratio")
     )
     rows = [
-        [row.policy, rank(row.mean_rank), typical(row.typical_ratio), worst(row.worst_ratio)]
+        [row.policy, typical(row.typical_ratio), worst(row.worst_ratio), rank(row.mean_rank)]
         for row in ranks.itertuples()
     ]
     bars = (ranks["typical_ratio"] / ranks["typical_ratio"].max()).fillna(0).tolist()
-    return Table(["setting", "mean rank", "typical ratio", "worst ratio"], rows, bars=bars)
+    return Table(["setting", "typical ratio", "worst ratio", "mean rank"], rows, bars=bars)
 
 
 def _parameters(findings: Findings) -> list[tuple[tuple[str, str], Any]]:
@@ -124,16 +132,21 @@ def _sensitivity(findings: Findings) -> Table:
 
 
 def _best_values(findings: Findings) -> Table:
+    frame = findings.to_frame().sort_values("regret_mean").drop_duplicates(["scenario", "horizon"])
+    lowest = {(row.scenario, row.horizon): row for row in frame.itertuples()}
     rows = [
         [
             _setting(row.scenario, row.horizon),
             f"a tie of {len(row.ties) + 1:,}, including {row.policy}" if row.ties else row.policy,
+            "" if best.policy == row.policy else f"{best.policy}, at {number(best.regret_mean)}",
             _regret(row.regret_mean, row.regret_se),
             _regret(row.fresh_mean, row.fresh_se),
         ]
         for row in findings.best_values().itertuples()
+        for best in [lowest[row.scenario, row.horizon]]
     ]
-    return Table(["scenario", "best setting", "regret", "on fresh seeds"], rows, words=2)
+    header = ["scenario", "the policy's best values", "beaten by", "their regret", "on fresh seeds"]
+    return Table(header, rows, words=3)
 
 
 def _cells(findings: Findings) -> Table:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from driftbandit.report.text import Table, is_warning, printable
+from driftbandit.display.text import Table, is_warning, printable
 
 _PIPED_WIDTH = 1000  # a file or a pipe gets whole lines
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from driftbandit.display.digits import apart
+from driftbandit.display.latex import Column, regret_table
 from driftbandit.errors import InputError, suggestion
 from driftbandit.scenarios.scenario import Scenario
 
@@ -48,6 +50,17 @@ class Outcome:
     seconds: float  # wall time of all the runs, without compiling or loading
     compiled: bool
     trace: Trace | None = None  # kept if the simulation was asked to
+    tuned: dict[str, Any] | None = None  # the settings that tuning chose, if it was tuned
+
+    @property
+    def title(self) -> str:
+        """The name, with any advantage that the policy had."""
+        return self.name + " (told)" * bool(self.told) + " (tuned)" * (self.tuned is not None)
+
+    def band(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean regret from round 0 on, and how far its 95% interval reaches on each side."""
+        runs, curves = len(self.curves), np.pad(self.curves, ((0, 0), (1, 0)))
+        return curves.mean(axis=0), margin(runs) * curves.std(axis=0) / math.sqrt(max(runs - 1, 1))
 
     @property
     def regrets(self) -> np.ndarray:
@@ -154,7 +167,12 @@ class Result:
             "instance_seeds": self.instance_seeds and list(self.instance_seeds),
             "best_fixed_arm": fixed and {"arm": fixed[0], "regret": fixed[1]},
             "policies": [
-                self._row(outcome) | {"told": list(outcome.told), "parameters": outcome.parameters}
+                self._row(outcome)
+                | {
+                    "told": list(outcome.told),
+                    "parameters": outcome.parameters,
+                    "tuned": outcome.tuned,
+                }
                 for outcome in self.policies
             ],
             "notes": list(self.notes),
@@ -183,9 +201,12 @@ class Result:
                 grey. "color" draws up to 10 plain lines.
             policies: The names of those to draw. By default all, in the order given.
         """
-        from driftbandit.report.paper import plot_regret
+        from driftbandit.display.regret import plot_regret
 
-        return plot_regret(self, ax, style, policies)
+        names = [policies] if isinstance(policies, str) else policies
+        shown = self.policies if names is None else [self[name] for name in names]
+        bands = [(outcome.title, *outcome.band()) for outcome in shown]
+        return plot_regret(np.r_[0, self.checkpoints], bands, self.scenario.minimize, ax, style)
 
     def to_latex(
         self, *others: "Result", caption: str | None = None, label: str | None = None
@@ -197,9 +218,25 @@ class Result:
             caption: Plain text. With it the table is a float, whose caption explains the marks.
             label: The float's label.
         """
-        from driftbandit.report.latex import regret_table
+        for other in others:
+            if not isinstance(other, Result):
+                raise InputError(f"to_latex takes other results, not a {type(other).__name__}.")
+        return regret_table([result._column() for result in (self, *others)], caption, label)
 
-        return regret_table([self, *others], caption, label)
+    def regret_text(self, regret: float, error: float | None = None) -> str:
+        """With the digits that tell it from the other regrets, the best fixed arm's included."""
+        fixed = [self.best_fixed_arm[1]] if self.best_fixed_arm else []
+        return apart(regret, [outcome.regret_mean for outcome in self.policies] + fixed, error)
+
+    def _column(self) -> Column:
+        instances = ", each on its own instance" * bool(self.instance_seeds)
+        instances += ", all on one instance" * (self.scenario.instance_seed is not None)
+        return Column(
+            self.scenario.name,
+            f"{self.scenario.horizon:,} rounds, {self.runs:,} runs{instances}, seed {self.seed}",
+            {o.title: self.regret_text(o.regret_mean, o.regret_se) for o in self.policies},
+            [outcome.title for outcome in self.ranking if self.is_tied(outcome)],
+        )
 
     def _row(self, outcome: Outcome) -> dict[str, Any]:
         behind, behind_se = self.behind(outcome)

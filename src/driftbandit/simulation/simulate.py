@@ -16,6 +16,7 @@ from driftbandit.kernel.packing import obstacle
 from driftbandit.kernel.references import is_library
 from driftbandit.limits import MAX_RUNS, MAX_SEED, MAX_WINDOW
 from driftbandit.policies.policy import Policy
+from driftbandit.policies.registry import as_policy
 from driftbandit.scenarios import builtin
 from driftbandit.scenarios.instances import Instances
 from driftbandit.scenarios.piecewise import stretched
@@ -25,6 +26,7 @@ from driftbandit.simulation.policy_setup import PolicySetup, instance_seed
 from driftbandit.simulation.result import Result
 from driftbandit.simulation.runs import Runs
 from driftbandit.simulation.tracing import MAX_TRACED_ROUNDS
+from driftbandit.simulation.tuning import best_setup, grid, tuning_notes
 
 CHECKPOINTS = 200
 MAX_JOBS = 1024
@@ -44,6 +46,7 @@ def simulate(
     batch: int = 1,
     minimize: bool = False,
     maximize: bool = False,
+    tune: bool = False,
     trace: bool = False,
     progress: Progress | None = None,
 ) -> Result:
@@ -62,6 +65,8 @@ def simulate(
         batch: Rewards are handed over every so many rounds.
         minimize: The scenario's values are costs. Regret is then the extra cost.
         maximize: More is better, although a table's values look like costs or times.
+        tune: Tune each built-in rival of Tracker that has no settings, over a small grid and on
+            other seeds. `result[name].tuned` holds the settings that were chosen.
         trace: Keep each round's arm and reward, as `result[name].trace`.
         progress: Called with a policy's name and the share of its runs that is done, or with None
             while it compiles.
@@ -96,13 +101,26 @@ def simulate(
                 on_compile(partial(compile_elsewhere, setups[place + 1 :])),
             ):
                 ready.append(Runs(setup, runs, seed, ends, trace))
-    outcomes = tuple(
-        replace(one.play(jobs, partial(report, name)), name=name)
-        for one, name in zip(ready, names, strict=True)
-    )
-    notes = _notes(scenario, setups, runs)
+    outcomes = []
+    for policy, one, name in zip(given, ready, names, strict=True):
+        tuned = None
+        if tune and (settings := grid(policy := as_policy(policy), scenario.horizon)):
+            report(name, 0.0)
+            tuned, setup = best_setup(policy, settings, scenario, delay, batch, seed, jobs)
+            one = Runs(setup, runs, seed, ends, trace)
+        outcomes.append(replace(one.play(jobs, partial(report, name)), name=name, tuned=tuned))
+    notes = _notes(scenario, setups, runs) + tuning_notes(outcomes) * tune
     return Result(
-        scenario, outcomes, ends, runs, seed, delay, batch, notes, instance_seeds, best_totals
+        scenario,
+        tuple(outcomes),
+        ends,
+        runs,
+        seed,
+        delay,
+        batch,
+        notes,
+        instance_seeds,
+        best_totals,
     )
 
 

@@ -15,7 +15,7 @@ EDGE = 200  # rows at the top and the bottom that are searched for titles and to
 _END = "\x02"  # a last line of our own: a quote that never closes swallows it
 _QUOTED = re.compile(r'(?:^|(?<=[,;\t|])) *"(?:[^"]|"")*+(?:"|\Z)', re.MULTILINE)
 # Vowpal Wabbit's text format, and the lines that programs log: a time of day or key=value pairs.
-_RECORD = re.compile(r"^(shared|[-\d.:, ]*('\S*)?) *\|.*[^|\s]\s*$|\d\d:\d\d:\d\d|\w=\S+ \w+=")
+_RECORD = re.compile(r"^(shared|-?\d[-\d.:, ]*('\S*)?) *\|.*[a-zA-Z]|\d\d:\d\d:\d\d|\w=\S+ \w+=")
 
 
 def read_delimited(space: Workspace, stream: TextIO, separator: str | None) -> Sheet:
@@ -32,7 +32,7 @@ def read_delimited(space: Workspace, stream: TextIO, separator: str | None) -> S
     start = _header_line(top)
     header, width = top[start], _span(top[start])
     body = {line: row for line, row in top.items() if line > start}
-    if any(map(_RECORD.search, [*header, separator.join(header[:width])])):
+    if _RECORD.search(separator.join(header[:width])):
         raise InputError(
             f"{space.name} is not a table: it has no header, a first row that names the columns. "
             "Add one, or convert a program's own log format to CSV with a row for each decision."
@@ -61,7 +61,7 @@ def read_delimited(space: Workspace, stream: TextIO, separator: str | None) -> S
         for line, row in rows.items():
             heading, *others = filter(None, row)
             is_remark = rows is bottom and width > 1 and not others and not heading[0].isdigit()
-            total = next(filter(names.TOTAL.fullmatch, [heading, *row[width:]]), None)
+            total = next(filter(names.FOOTER.fullmatch, [heading, *row[width:]]), None)
             if not (is_remark or total) or headings.count(heading) > 1:  # that names an arm
                 break
             leave_out(f"rowid = {line - 1}", f"which is headed {(total or heading)[:40]!r}")

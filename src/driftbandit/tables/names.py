@@ -81,6 +81,7 @@ _TOTAL = (
     "totale|totaal|totalt|итого|всего|合計|合计|総計|总计|합계"
 )
 TOTAL = re.compile(rf"({_TOTAL})( ?[:：].*| of \d.*| \(.*\))?", re.IGNORECASE)
+FOOTER = re.compile(f"{TOTAL.pattern}|sum|overall|average", re.IGNORECASE)
 MAYBE_TOTAL = re.compile(
     rf"(.*\b({_TOTAL}|sum|overall|summary|aggregated?)\b.*|all( .*)?|average)", re.IGNORECASE
 )
@@ -158,6 +159,6 @@ def trial_columns(columns: list[str]) -> list[str]:
             continue
         other = has(column, (*COUNTS, *MONEY, *_NOT_TRIALS))
         if last in EXPOSURES and not (other or is_mean(column) or "%" in column):
-            is_lesser = last in ("reach", "count", "n", "pulls")
+            is_lesser = last in ("reach", "count", "n", "pulls", "freq", "frequency")
             ranks[column] = last != "trials", bool(before) and last != "impressions", is_lesser
     return [column for column in ranks if ranks[column] == min(ranks.values())]

@@ -16,6 +16,7 @@ from driftbandit.tables.totals import leave_out_totals
 
 _MAX_TRIALS = 1e15
 _LEAST_ROWS = 6  # in which a pattern is more than chance
+_MOST_PERIODS = 100_000  # a longer table without trials has a row for each decision
 _AMOUNTS = names.MONEY + names.MEASURES
 
 
@@ -36,7 +37,7 @@ class Observations:
         self.rewards, self.summed = rewards, False  # whether they are amounts, not successes
         self.chosen, self.arms = read_names(table, roles["arm"], "arm", exact)
         self.trials: np.ndarray | None = None
-        for option in ("summed", "averaged", "cumulative"):
+        for option in ("summed", "averaged"):
             if self.options.get(option) and "trials" not in roles:
                 raise InputError(f"--{option} needs each row's trials. Give --trials COLUMN.")
         if column := roles.get("trials"):
@@ -45,6 +46,8 @@ class Observations:
             if names.counts_failures(column, roles["reward"]):
                 table.notes.append(f"A row's trials are its {roles['reward']!r} plus {column!r}.")
                 self.trials += np.ceil(rewards)
+        may_be_summary = not exact and "id" not in roles
+        if column or (may_be_summary and any(map(names.MAYBE_TOTAL.fullmatch, self.arms))):
             leave_out_totals(roles, self.trials, rewards)
         self._offered = np.bincount(self.chosen, table.kept) > 0
         day_first = self.options.get("day_first")
@@ -58,6 +61,7 @@ class Observations:
 
     def add_up(self) -> None:
         if self.trials is None:
+            self._take_increments()
             return
         table, reward, column = self.table, self.roles["reward"], self.roles["trials"]
         wrong = (self.trials < 0) | (self.trials >= _MAX_TRIALS)
@@ -80,8 +84,7 @@ class Observations:
             table.require((trials > 0) | ~(abs(self.rewards) > 0), reward, "has no trials")
             how = "added up" if form == "sum" else "averaged"
             table.notes.append(f"Read {reward!r} as {how} over each row's {column!r}.")
-        if self.options.get("cumulative") is not False:
-            self._take_increments(trials)
+        self._take_increments()
 
         table.leave_out(self.trials == 0, "for having no trials")
 
@@ -189,28 +192,30 @@ class Observations:
             break
         return self.rewards
 
-    def _take_increments(self, trials: np.ndarray) -> None:
+    def _take_increments(self) -> None:
         """Of running totals, if the user says that they are. If they only look so, ask."""
-        table, sums, column = self.table, self.rewards, self.roles["trials"]
-        series, cells = self.chosen, np.c_[self.chosen, self.times.values][table.kept]
-        if len(np.unique(cells, axis=0)) < len(cells):
-            series = self._series()
-        before = None
+        table, sums, told = self.table, self.rewards, self.options.get("cumulative")
+        if told is False or (not told and self.trials is None and len(table) > _MOST_PERIODS):
+            return
+        column = self.roles.get("trials", self.roles["reward"])
+        trials = abs(sums) if self.trials is None else self.trials
+        cells = np.c_[self.chosen, self.times.values][table.kept]
+        is_split = len(np.unique(cells, axis=0)) < len(cells)
+        series, before = self._series() if is_split else self.chosen, None
         while before != table.kept.sum():  # a skipped row changes what the next one follows
             before, rows = table.kept.sum(), np.flatnonzero(table.kept & ~np.isnan(sums))
             rows = rows[np.lexsort([self.times.values[rows], series[rows]])]
             follows = np.diff(series[rows]) == 0
             later, earlier = rows[1:][follows], rows[:-1][follows]
             gained, tried = sums.copy(), trials.copy()
-            gained[later], tried[later] = (
-                sums[later] - sums[earlier],
-                trials[later] - trials[earlier],
-            )
-            good = (tried >= 0) & ((tried > 0) | ~(abs(gained) > 0))
-            good &= self.summed | ~((gained < 0) | (gained > tried))
-            if not self.options.get("cumulative"):
+            gained[later] -= sums[earlier]
+            tried[later] -= trials[earlier]
+            if not told:
                 grows = (tried[later] >= 0) & (gained[later] * np.sign(sums[later]) >= 0)
                 is_long = len(later) >= max(4, 2 * len(np.unique(series[later])))
+                if self.trials is None and is_long:  # unlike a rising mean, a total multiplies
+                    first = trials[np.setdiff1d(rows, later)].sum()
+                    is_long = len(later) >= 8 and tried[later].sum() > 2 * first > 2
                 if names.has(column, ("cumulative", "cum", "running")) or (
                     is_long and grows.mean() >= 0.9 and (tried[later] > 0).mean() > 0.5
                 ):
@@ -220,8 +225,12 @@ class Observations:
                         "period (cumulative=True or False in Python)."
                     )
                 return
-            table.require(good, column, "does not continue its arm's running totals")
-        self.rewards, self.trials = gained, tried
+            good = (tried >= 0) & ((tried > 0) | ~(abs(gained) > 0))
+            good &= self.summed | ~((gained < 0) | (gained > tried))
+            table.require(
+                good | (self.trials is None), column, "does not continue its running total"
+            )
+        self.rewards, self.trials = gained, None if self.trials is None else tried
 
 
 def read_names(table: Table, column: str, role: str, exact: bool) -> tuple[np.ndarray, list[str]]:

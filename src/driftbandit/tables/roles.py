@@ -17,7 +17,7 @@ from driftbandit.tables.timing import kind_of, time_columns
 _OPTIONAL = ("time", "trials", "segment", "key")
 _YES_OR_NO = ("click", "clicked", "converted", "conversion", "success", "purchase", "purchased")
 _ALL_TRIALS = ("total", "totals", "impression", "visitor", "exposure")  # beside a count only
-_NO_TRIALS = ("id", "year", "index", *names.MONEY, *names.MEANS, *names.MEASURES)
+_NO_TRIALS = ("id", "year", "index", "status", "code", *names.MONEY, *names.MEANS, *names.MEASURES)
 _EXCLUSIVE = ("arm", "arm_from_file"), ("minimize", "maximize"), ("summed", "averaged")
 _MOST_METRICS = 200
 
@@ -161,7 +161,7 @@ class Roles(dict[str, str]):
                 raise self._ask_for_trials(found)
         elif failures := [column for column in others if names.counts_failures(column, reward)]:
             self["trials"] = failures[0]
-        elif not flags and (is_count or (shared and not is_usual)):
+        elif not flags and (is_count or (shared and not is_usual and not (values % 1).any())):
             sizes = {column: table.peek(column, whole=True).values for column in others}
             larger = [c for c, n in sizes.items() if ((n >= values) & (n % 1 == 0)).mean() > 0.8]
             self.pick("trials", [c for c in larger if key(c) in _ALL_TRIALS and is_count])

@@ -10,10 +10,11 @@ from driftbandit.tables.roles import Roles
 from driftbandit.tables.table import FILE_COLUMN
 
 
-def leave_out_totals(roles: Roles, trials: np.ndarray, rewards: np.ndarray) -> None:
+def leave_out_totals(roles: Roles, trials: np.ndarray | None, rewards: np.ndarray) -> None:
     """A total is known by its sums, in whichever column it is named, and whatever it is called."""
     table, reward, time = roles.table, roles["reward"], roles.get("time")
-    trials, rewards = np.nan_to_num(trials), np.nan_to_num(rewards)
+    counted = trials is not None  # else rewards alone may add up by chance, so the name must help
+    trials, rewards = np.nan_to_num(rewards if trials is None else trials), np.nan_to_num(rewards)
     averaged = is_mean(reward) or table.units.get(reward) == "%"
     averaged |= bool(roles.options.get("averaged") or roles.options.get("success"))
     is_quantile = re.search(r"(?i)median|percentile|\bp\d\d|_p\d\d|\d%|\bm(ax|in)", reward)
@@ -30,7 +31,9 @@ def leave_out_totals(roles: Roles, trials: np.ndarray, rewards: np.ndarray) -> N
         as_sum = agree(rewards, 0.001) & (not averaged)
         return totals & agree(trials, 1e-9) & (as_sum | as_mean | bool(is_quantile))
 
-    if time and (large := trials >= 100).any():  # exports of overlapping dates repeat rows
+    if (
+        time and counted and (large := trials >= 100).any()
+    ):  # exports of overlapping dates repeat rows
         rows = table.identities(
             *(column for column in table.columns if column != FILE_COLUMN), roles["arm"]
         )
@@ -46,7 +49,8 @@ def leave_out_totals(roles: Roles, trials: np.ndarray, rewards: np.ndarray) -> N
         )
         parts, whole = table.kept & ~named & ~empty, np.zeros(len(codes), int)
         # An account's total also counts campaigns that are not listed.
-        totals = named & (trials >= np.bincount(groups, trials * parts)[groups]) & parts.any()
+        listed = np.bincount(groups, trials * parts)[groups]
+        totals = named & (trials >= listed) & (parts.any() if counted else listed > 0)
         totals |= maybe & (column == time)
         if column in keys:
             totals |= adds_up(empty, parts, groups) | adds_up(empty, parts, whole)
@@ -62,7 +66,11 @@ def leave_out_totals(roles: Roles, trials: np.ndarray, rewards: np.ndarray) -> N
         pairs = np.unique((groups.astype(int) * len(names) + codes)[parts & ~rows])
         name, others = names[sizes.argmax()], np.bincount(pairs // len(names), minlength=1).max()
         is_date = column == time and any(map(str.isdigit, name))
-        if rows.any() and not is_date and others > (not MAYBE_TOTAL.fullmatch(name)):
+        if (
+            rows.any()
+            and not is_date
+            and (others > 0 if MAYBE_TOTAL.fullmatch(name) else others > 1 and counted)
+        ):
             for within in [groups, *[whole] * bool(rows.sum() == 1)]:
                 totals |= rows & adds_up(rows, parts & ~rows, within)[rows].all()
         table.leave_out(totals, "for being the total of other rows")

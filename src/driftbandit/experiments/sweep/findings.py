@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from driftbandit import __version__
 from driftbandit.experiments.sweep.cell import Cell, Measured
-from driftbandit.simulation.result import standard_error
+from driftbandit.simulation.result import margin, standard_error
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,16 +31,18 @@ class Findings:
 
     def leaders(self) -> list[str]:
         """The setting that ranks best, and then all that the runs cannot tell from it."""
-        ranked = self.ranks()["policy"].tolist()
-        scenarios: dict[Any, dict[str, Cell]] = {}
-        for cell in self._finished:
-            scenarios.setdefault(cell.setting, {})[cell.policy] = cell
-        complete = [cells for cells in scenarios.values() if len(cells) == len(ranked)]
-        return [
-            policy
-            for policy in ranked
-            if not self._beats([(cells[ranked[0]], cells[policy]) for cells in complete])
-        ]
+        scores = sorted(self._scores.items(), key=lambda item: item[1].mean())
+        return [policy for policy, runs in scores if not _beats(scores[0][1], runs)]
+
+    def preferences(self) -> dict[str, list[str]]:
+        """For each setting that clearly beats the overall leader somewhere, those scenarios."""
+        found: dict[str, list[str]] = {}
+        leader = "".join(self.leaders()[:1])
+        for cells in self._complete:
+            best = min(cells.values(), key=self._mean)
+            if _beats(self.measured[best].regrets, self.measured[cells[leader]].regrets):
+                found.setdefault(best.policy, []).append(best.setting.label)
+        return found
 
     @property
     def notes(self) -> list[str]:
@@ -67,7 +68,7 @@ class Findings:
         return frame.assign(rank=regrets.rank(), ratio=frame["regret_mean"] / lowest[lowest > 0])
 
     def ranks(self) -> "pd.DataFrame":
-        """A row a policy, best first, over the scenarios on which every cell finished."""
+        """A row a policy, by typical ratio, over the scenarios on which every cell finished."""
         frame = self.to_frame()
         sizes = frame.groupby(["scenario", "horizon"])["policy"].transform("size")
         complete = frame[sizes == frame["policy"].nunique()]
@@ -76,7 +77,7 @@ class Findings:
             typical_ratio=("ratio", lambda ratios: np.exp(np.log(ratios).mean())),
             worst_ratio=("ratio", "max"),
         )
-        return table.sort_values(["mean_rank", "typical_ratio"]).reset_index()
+        return table.loc[sorted(self._scores, key=lambda p: self._scores[p].mean())].reset_index()
 
     def sensitivity(self) -> "pd.DataFrame":
         """The regret at each value of each varied parameter, with the others at their best."""
@@ -114,6 +115,34 @@ class Findings:
         return [cell for cell in self.cells if cell in self.measured]
 
     @cached_property
+    def _complete(self) -> list[dict[str, Cell]]:
+        """The cells of each scenario on which every policy finished."""
+        scenarios: dict[Any, dict[str, Cell]] = {}
+        for cell in self._finished:
+            scenarios.setdefault(cell.setting, {})[cell.policy] = cell
+        policies = {cell.policy for cell in self._finished}
+        return [cells for cells in scenarios.values() if len(cells) == len(policies)]
+
+    @cached_property
+    def _scores(self) -> dict[str, np.ndarray]:
+        """For each policy and run, a score whose mean is the logarithm of the typical ratio.
+
+        It serves both to rank and to test. A run's part in a logarithm is its linear
+        approximation. Where a regret is zero or less, shares of the largest stand in for ratios.
+        """
+        scores: dict[str, np.ndarray] = {}
+        for cells in self._complete:
+            regrets = np.array([self.measured[cell].regrets for cell in cells.values()])
+            means = regrets.mean(axis=1, keepdims=True)
+            if means.min() > 0:
+                parts = np.log(means / means.min()) + regrets / means - 1
+            else:
+                parts = (regrets - means.min()) / (np.abs(means).max() or 1.0)
+            for policy, part in zip(cells, parts / len(self._complete), strict=True):
+                scores[policy] = scores.get(policy, 0) + part
+        return scores
+
+    @cached_property
     def _groups(self) -> dict[Any, list[Cell]]:
         groups: dict[Any, list[Cell]] = {}
         for cell in self._finished:
@@ -122,20 +151,8 @@ class Findings:
 
     def _ties(self, winner: Cell) -> list[str]:
         rivals = sorted(self._groups[winner.setting, winner.name_and_settings[0]], key=self._mean)
-        return [c.policy for c in rivals if c != winner and not self._beats([(winner, c)])]
-
-    def _beats(self, pairs: list[tuple[Cell, Cell]]) -> bool:
-        """Whether the first of each pair loses less, by a paired t-test at the 5% level.
-
-        Cells share their seeds, so a run is one observation: its gaps, each as a share of its
-        scenario's regrets, added up over the scenarios.
-        """
-        gaps = np.zeros(pairs[0][0].runs)
-        for pair in pairs:
-            first, second = (self.measured[cell].regrets for cell in pair)
-            gaps += (second - first) / (np.abs([first, second]).mean() or 1.0)
-        error = standard_error(gaps)
-        return error is not None and gaps.mean() > stdtrit(len(gaps) - 1, 0.975) * error + 1e-9
+        runs = {cell: self.measured[cell].regrets for cell in rivals}
+        return [c.policy for c in rivals if c != winner and not _beats(runs[winner], runs[c])]
 
     def _is_outdated(self, cell: Cell) -> bool:
         measured = self.measured[cell]
@@ -148,3 +165,9 @@ class Findings:
     def _row(self, cell: Cell) -> tuple[Any, ...]:
         error = standard_error(self.measured[cell].regrets)
         return cell.setting.label, cell.setting.horizon, cell.policy, self._mean(cell), error
+
+
+def _beats(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether the first loses less, by a paired t-test at the 5% level. Cells share their seeds."""
+    error = standard_error(gaps := second - first)
+    return error is not None and gaps.mean() > margin(len(gaps)) * error + 1e-9

@@ -60,7 +60,7 @@ def read_labelled(
 
 def _arms(table: Table, label: str) -> tuple[np.ndarray, list[str]]:
     """The arms are sorted, so that they do not depend on the order of the rows."""
-    codes, arms = table.labels(label)
+    codes, arms = table.labels(label, strict=False)
     table.require(np.array(list(map(bool, arms)))[codes], label, "is empty")
     if len(arms) > MAX_ARMS or (len(table) >= _FEW_ROWS and 2 * len(arms) > len(table)):
         raise InputError(

@@ -1,4 +1,4 @@
-"""The regret figure for a paper: legible in one column and in grey."""
+"""The regret chart, in colour for a screen, or for a paper: legible in one column and in grey."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,10 +11,10 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from driftbandit.display.style import COLORS, compact_ticks, labels
 from driftbandit.errors import InputError, suggestion
-from driftbandit.report.style import COLORS, compact_ticks, labels
-from driftbandit.report.summary import titled
-from driftbandit.simulation.result import Outcome, Result, margin
+
+Band = tuple[str, np.ndarray, np.ndarray]  # a name, the mean, and the interval's reach
 
 COLUMN = 3.3, 2.2  # inches, without the legend
 POINTS = 8
@@ -37,59 +37,50 @@ _STYLES: dict[str, list[Any]] = {"paper": _PAPER, "color": [{"color": color} for
 _TRUETYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
+def draw_regret(
+    axes: Axes, rounds: np.ndarray, bands: Sequence[Band], costs: bool, style: str
+) -> list[Line2D]:
+    lines, every = list[Line2D](), max(len(rounds) // _MARKERS_A_LINE, 1)
+    for place, ((_, mean, reach), look) in enumerate(zip(bands, _STYLES[style], strict=False)):
+        axes.fill_between(rounds, mean - reach, mean + reach, color=look["color"], alpha=0.15, lw=0)
+        # Markers are staggered, so that lines that coincide still show them all.
+        marks = {"markevery": (int(every * (0.5 + place / len(bands))), every), "markersize": 4}
+        face = {"markerfacecolor": "white", "markeredgewidth": 0.8}
+        lines += axes.plot(rounds, mean, lw=1.3, zorder=20 - place, **marks | face | look)
+    axes.set(xlabel="Round", ylabel="Regret (extra cost)" if costs else "Regret")
+    axes.margins(x=0)
+    if all(mean.min() >= 0 for _, mean, _ in bands):
+        axes.set_ylim(bottom=0)
+    compact_ticks(axes)
+    return lines
+
+
 def plot_regret(
-    result: Result, ax: Axes | None, style: str, policies: Sequence[str] | None
+    rounds: np.ndarray, bands: Sequence[Band], costs: bool, ax: Axes | None, style: str
 ) -> Figure:
-    """What `Result.plot` does."""
+    """The chart with small type and a legend, in the user's axes or a figure one column wide."""
     if style not in _STYLES:
         raise InputError(f"There is no style {style!r}. {suggestion(str(style), _STYLES)}")
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
-    names = [policies] if isinstance(policies, str) else policies
-    shown = result.policies if names is None else [result[name] for name in names]
-    if not 1 <= len(shown) <= len(_STYLES[style]):
+    if not 1 <= len(bands) <= len(_STYLES[style]):
         raise InputError(
-            f"This style draws 1 to {len(_STYLES[style])} policies, not {len(shown)}. "
+            f"This style draws 1 to {len(_STYLES[style])} policies, not {len(bands)}. "
             "Name those to draw with policies=[...]."
         )
     axes = ax or Figure(figsize=COLUMN, dpi=300, layout="constrained").subplots()
-    lines = [
-        _draw(axes, result, outcome, look, place / len(shown))
-        for place, (outcome, look) in enumerate(zip(shown, _STYLES[style], strict=False))
-    ]
-    for line, name in zip(lines, labels([titled(outcome) for outcome in shown], 36), strict=True):
+    lines = draw_regret(axes, rounds, bands, costs, style)
+    for line, name in zip(lines, labels([name for name, *_ in bands], 36), strict=True):
         line.set_label(name)
-    _label_axes(axes, result, shown)
+    for text in axes.xaxis.label, axes.yaxis.label:
+        text.set_fontsize(POINTS)
+    axes.tick_params(labelsize=POINTS, length=2.5)
+    axes.spines[["top", "right"]].set_visible(False)
     figure: Any = axes.figure.figure  # the whole figure, also for axes in a subfigure
     _legend(axes, figure, lines, is_ours=ax is None)
     if "savefig" not in vars(figure):
         figure.savefig = partial(_save_with_truetype, figure)
     return figure
-
-
-def _draw(axes: Axes, result: Result, outcome: Outcome, look: Any, stagger: float) -> Line2D:
-    rounds, mean = np.r_[0, result.checkpoints], np.r_[0, outcome.curves.mean(axis=0)]
-    if result.runs > 1:
-        error = np.r_[0, outcome.curves.std(axis=0, ddof=1)] / np.sqrt(result.runs)
-        reach = margin(result.runs) * error
-        axes.fill_between(rounds, mean - reach, mean + reach, color=look["color"], alpha=0.15, lw=0)
-    # Markers are staggered, so that lines that coincide still show them all.
-    every = max(len(rounds) // _MARKERS_A_LINE, 1)
-    marks = {"markevery": (int(every * (0.5 + stagger)), every), "markersize": 4}
-    face = {"markerfacecolor": "white", "markeredgewidth": 0.8}
-    [line] = axes.plot(rounds, mean, linewidth=1.2, **marks | face | look)
-    return line
-
-
-def _label_axes(axes: Axes, result: Result, shown: Sequence[Outcome]) -> None:
-    axes.set_xlabel("Round", fontsize=POINTS)
-    axes.set_ylabel("Regret (extra cost)" if result.scenario.minimize else "Regret", size=POINTS)
-    axes.margins(x=0)
-    if all(outcome.curves.min() >= 0 for outcome in shown):
-        axes.set_ylim(bottom=0)
-    compact_ticks(axes)
-    axes.tick_params(labelsize=POINTS, length=2.5)
-    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _legend(axes: Axes, figure: Figure, lines: list[Line2D], is_ours: bool) -> None:

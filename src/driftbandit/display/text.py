@@ -61,10 +61,14 @@ def interval(value: float, low: float, high: float, sign: str = "") -> str:
     >>> interval(0.81234, 0.7951, 0.8297), interval(12.0, -130.4, 154.4, "+")
     ('0.812 (0.795 to 0.830)', '+12 (-130 to +154)')
     """
-    width = high - low or abs(value) or 1.0
-    decimals = max(0, 1 - math.floor(math.log10(width)))
-    form = f"{sign}z,.{decimals}f" if decimals < 9 and abs(value) < 1e12 else f"{sign}.4g"
+    form = sign + decimals_for(value, high - low)
     return f"{value:{form}} ({low:{form}} to {high:{form}})"
+
+
+def decimals_for(value: float, width: float) -> str:
+    """The format that shows an interval of this width around the value."""
+    decimals = max(0, 1 - math.floor(math.log10(width or abs(value) or 1.0)))
+    return f"z,.{decimals}f" if decimals < 9 and abs(value) < 1e12 else ".6g"
 
 
 def compact(value: float) -> str:

@@ -3,11 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from driftbandit.display.text import printable
 from driftbandit.errors import InputError
-from driftbandit.report.summary import regret_cells, titled
-from driftbandit.report.text import printable
-from driftbandit.simulation.result import Result
 
 _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -36,6 +35,13 @@ _KEY = (
 )
 
 
+class Column(NamedTuple):
+    name: str
+    conditions: str
+    cells: dict[str, str]  # for each policy
+    leaders: list[str]  # the best policy, and then those tied with it
+
+
 def escaped(text: str) -> str:
     r"""LaTeX that prints the text as it is.
 
@@ -45,18 +51,14 @@ def escaped(text: str) -> str:
     return re.sub("-(?=-)", "-{}", "".join(map(_character, printable(text))))
 
 
-def regret_table(results: Sequence[Result], caption: str | None, label: str | None) -> str:
-    """What `Result.to_latex` does."""
-    for result in results:
-        if not isinstance(result, Result):
-            raise InputError(f"to_latex takes other results, not a {type(result).__name__}.")
+def regret_table(results: Sequence[Column], caption: str | None, label: str | None) -> str:
     if label is not None and (caption is None or not re.fullmatch(r"[A-Za-z0-9:._-]+", label)):
         raise InputError("A label needs a caption, and may hold letters, digits and : . _ - only.")
     if caption and caption[-1] not in ".?!":
         caption += "."
     columns = [_cells(result) for result in results]
     names = dict.fromkeys(name for column in columns for name in column)
-    header = ["Policy", *(escaped(result.scenario.name) for result in results)]
+    header = ["Policy", *(escaped(result.name) for result in results)]
     rows = [[escaped(name), *(column.get(name, "--") for column in columns)] for name in names]
     lines = [
         rf"\begin{{tabular}}{{l{'r' * len(results)}}}",
@@ -71,31 +73,22 @@ def regret_table(results: Sequence[Result], caption: str | None, label: str | No
         key = escaped(_KEY).replace("±", r"$\pm$")
         top = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(caption)} {key}}}"]
         lines = [*top, *[rf"\label{{{label}}}"] * (label is not None), *lines, r"\end{table}"]
-    comments = ["Needs the booktabs package.", _KEY.replace("±", "+-"), *map(_conditions, results)]
+    comments = [
+        "Needs the booktabs package.",
+        _KEY.replace("±", "+-"),
+    ]
+    comments += [f"{result.name}: {result.conditions}." for result in results]
     return "\n".join([*(f"% {printable(comment)}" for comment in comments), *lines, ""])
 
 
-def _cells(result: Result) -> dict[str, str]:
-    cells, best = {}, result.ranking[0]
-    for outcome, text in zip(result.policies, regret_cells(result, result.policies), strict=True):
+def _cells(result: Column) -> dict[str, str]:
+    cells = {}
+    for name, text in result.cells.items():
         text = re.sub(r"e([+-]\d+)", lambda power: rf"$\times10^{{{int(power[1])}}}$", text)
         text = re.sub("^-", "$-$", text).replace("±", r"$\pm$")
-        if outcome is best:
-            text = rf"\textbf{{{text}}}"
-        elif result.is_tied(outcome):
-            text = rf"\textbf{{{text}}}\rlap{{$^\dagger$}}"
-        cells[titled(outcome)] = text
+        dagger = r"\rlap{$^\dagger$}" * (name != result.leaders[0])
+        cells[name] = rf"\textbf{{{text}}}{dagger}" if name in result.leaders else text
     return cells
-
-
-def _conditions(result: Result) -> str:
-    scenario = result.scenario
-    instances = ", each on its own instance" * bool(result.instance_seeds)
-    instances += ", all on one instance" * (scenario.instance_seed is not None)
-    return (
-        f"{scenario.name}: {scenario.horizon:,} rounds, {result.runs:,} runs{instances}, "
-        f"seed {result.seed}."
-    )
 
 
 def _row(cells: Sequence[str]) -> str:

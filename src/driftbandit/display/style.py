@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -14,11 +14,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, MaxNLocator
 
-from driftbandit.report.digits import number_format
-from driftbandit.report.labels import label as label
-from driftbandit.report.labels import labels as labels
-from driftbandit.report.labels import width_of
-from driftbandit.report.text import compact
+from driftbandit.display.digits import number_format
+from driftbandit.display.labels import label as label
+from driftbandit.display.labels import labels as labels
+from driftbandit.display.labels import width_of
+from driftbandit.display.text import compact
 
 WIDE, NARROW = 7.6, 3.7  # inches: a desktop's column of text, and a phone's
 _LETTER, _LINE = 0.072, 0.2  # inches, in a legend
@@ -100,20 +100,32 @@ class _CompactFormatter(Formatter):
         return list(map(number_format([*values, values[0] + step / 5]), values))
 
 
-def time_axis(axes: Axes, times: np.ndarray, calendar: bool, width: float, zone: str = "") -> None:
-    """The x axis of a log: seconds since 1970 if `calendar`, and else plain numbers."""
+def time_axis(
+    axes: Axes,
+    times: np.ndarray,
+    calendar: bool,
+    width: float,
+    zone: str = "",
+    local: Callable[[Any], Any] = lambda times: times,
+) -> None:
+    """The x axis of a log: seconds since 1970 if `calendar`, and else plain numbers.
+
+    `local` gives the times that the zone's clocks show.
+    """
     first, last = float(times[0]), float(times[-1] if times[-1] > times[0] else times[0] + 1)
     if calendar:
         epoch = datetime(1970, 1, 1, tzinfo=UTC)
         locator = AutoDateLocator(UTC, minticks=2, maxticks=max(5, int(1.7 * width)))
-        days = locator.tick_values(*(epoch + timedelta(seconds=end) for end in (first, last)))
+        ends = local(np.array([first, last]))
+        days = locator.tick_values(*(epoch + timedelta(seconds=end) for end in ends))
         seconds = (np.asarray(days) - date2num(epoch)) * 86_400
+        seconds -= local(seconds) - seconds
         inside = (seconds > first - 1e-3) & (seconds < last + 1e-3)
         formatter = ConciseDateFormatter(locator, UTC)
         axes.set_xticks(
             seconds[inside], formatter.format_ticks(days[inside]) if inside.any() else []
         )
-        axes.set_xlabel(f"{_dates(first, last)} {zone}".strip(), loc="right")
+        axes.set_xlabel(f"{_dates(*ends)} {zone}".strip(), loc="right")
     elif last - first > 0.1 * abs(last) and last >= 10_000:
         compact_ticks(axes, "x")
     else:  # years, or counts far from zero
