@@ -167,3 +167,16 @@ def test_zoned_times_and_close_rates_are_told_apart(run):
     pd.DataFrame({"time": times, "arm": rows % 2, "reward": ~failed}).to_csv("log.csv", index=False)
     out = run("diagnose log.csv").out
     assert all(text in out for text in ("0.9991", "0.9987", "2024-01-01 00:00 to", "UTC+09:00"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["diagnose", "replay --uniform --policy uniform", "compare --noise 1 --policy uniform"],
+)
+def test_each_command_takes_the_options_that_its_questions_name(run, command):
+    rows = (f"{day},{row}" for day in (1, 2) for row in ("a,x,4", "a,y,900", "b,x,8", "b,y,500"))
+    Path("long.csv").write_text("\n".join(["day,arm,metric,latency", *rows]))
+    line = f"{command} long.csv --reward latency"
+    assert "--where metric=x" in run(line).refusal
+    assert "--maximize" in run(f"{line} --where metric=x").refusal
+    assert run(f"{line} --where metric=x --maximize --json").json["arms"] == ["a", "b"]

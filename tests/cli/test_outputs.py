@@ -33,3 +33,10 @@ def test_two_outputs_need_two_files():
     with pytest.raises(InputError, match="--a and --b both name"):
         check_outputs(("--a", Path("new.csv"), ()), ("--b", Path("here/new.csv"), ()))
     check_outputs(("--a", Path("new.csv"), ()), ("--b", None, ()), inputs=["log.csv"])
+
+
+def test_a_sweeps_report_never_replaces_another_kind_of_file(run, tmp_path):
+    (tmp_path / "grid.toml").write_text('scenarios = "rapid"\npolicies = "uniform"\n')
+    (tmp_path / "notes.csv").write_text("mine")
+    assert "must end in .html" in run("sweep grid.toml --report notes.csv").refusal
+    assert (tmp_path / "notes.csv").read_text() == "mine"
