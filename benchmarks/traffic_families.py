@@ -1,0 +1,197 @@
+"""Generated worlds of traffic in real time, with late outcomes and a level that all arms share.
+
+Each family takes a NumPy generator, and draws its own size, level, delays and arms. The default's
+constants were fitted on `DEVELOPMENT`. `HELD_OUT` was played only once they were fixed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+HOUR, DAY = 3600.0, 86_400.0
+
+
+@dataclass
+class Traffic:
+    times: np.ndarray  # of the visits, in seconds from a Monday's midnight
+    means: np.ndarray  # [visit, arm], or NaN where an arm does not exist
+    rewards: np.ndarray
+    reported: np.ndarray  # when each visit's outcome is reported
+    silent: bool = True  # a reward of 0 is never reported
+
+
+def log_uniform(rng, low, high, size=None):
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+
+
+def arrivals(rng, visits=None, days=None):
+    days = days or log_uniform(rng, 7, 120)
+    times = np.sort(rng.uniform(0, days * DAY, int(1.7 * (visits or log_uniform(rng, 1e5, 3e5)))))
+    busy = 1 + rng.uniform(0.3, 0.7) * np.sin(2 * np.pi * (times / DAY - rng.random()))
+    return times[rng.random(len(times)) < busy / 1.7]
+
+
+def usual_level(rng, times):
+    """A day and a week, and in some worlds a season, good and bad days, or sales."""
+    day = (times // DAY).astype(int)
+    level = 1 + rng.uniform(0.1, 0.4) * np.sin(2 * np.pi * (times / DAY - rng.random()))
+    level *= 1 + rng.uniform(-0.25, 0.25) * (day % 7 >= 5)
+    days = day[-1] + 1
+    match rng.integers(5):
+        case 0:
+            level *= rng.lognormal(0, rng.uniform(0.05, 0.3), days)[day]
+        case 1:
+            level *= np.exp(np.cumsum(rng.normal(0, 0.4 / days**0.5, days)))[day]
+        case 2:
+            level *= np.where(np.convolve(rng.random(days) < 0.06, [1, 1, 1])[day], 2.5, 1)
+    return level
+
+
+def effects(rng, arms=None):
+    """The best arm has 1, and the others are 4 to 35% worse."""
+    arms = arms or rng.choice([2, 3, 3, 4, 4, 5, 8])
+    return np.append(1.0, 1 - log_uniform(rng, 0.04, 0.35, arms - 1))
+
+
+def finished(rng, times, relative, level=None, delay=None):
+    """Draws the rate, the kind of reward and the way of reporting."""
+    level = usual_level(rng, times) if level is None else level
+    rates = np.minimum(log_uniform(rng, 0.025, 0.1) * level[:, None] * relative, 0.95)
+    rates = rates[:, rng.permutation(rates.shape[1])]
+    rewards, means = (rng.random(rates.shape) < rates).astype(float), rates
+    if rng.random() < 0.15:
+        rewards, means = rewards * 40 * rng.lognormal(-0.32, 0.8, rates.shape), 40 * rates
+    median = delay or log_uniform(rng, 120, 8 * HOUR)
+    reported = times + median * rng.lognormal(0, rng.uniform(0.7, 1.3), len(times))
+    if delay or rng.random() < 0.7:
+        return Traffic(times, means, rewards, reported)
+    silent = rng.random() < 0.6
+    nights = (reported if silent else times) // DAY + 1
+    return Traffic(times, means, rewards, nights * DAY + rng.uniform(0, 6) * HOUR, silent)
+
+
+def steady(rng):
+    times = arrivals(rng)
+    return finished(rng, times, effects(rng)[None])
+
+
+def _changed(rng, times, change):
+    before = effects(rng)
+    after = before.copy()
+    change(after, rng.integers(1, len(before)))
+    late = times[:, None] > rng.uniform(0.3, 0.7) * times[-1]
+    return finished(rng, times, np.where(late, after, before))
+
+
+def swap(rng):
+    def change(effect, other):
+        effect[[0, other]] = effect[other] * 0.9, rng.uniform(0.98, 1.1)
+
+    return _changed(rng, arrivals(rng), change)
+
+
+def riser(rng):
+    def change(effect, other):
+        effect[other] = rng.uniform(1.08, 1.3)
+
+    return _changed(rng, arrivals(rng), change)
+
+
+def faller(rng):
+    def change(effect, _):
+        effect[0] = effect[1:].max() * rng.uniform(0.7, 0.92)
+
+    return _changed(rng, arrivals(rng), change)
+
+
+def wearing_off(rng):
+    times, lasting = arrivals(rng), effects(rng)
+    fresh = np.exp(-times / (rng.uniform(0.08, 0.3) * times[-1]))[:, None]
+    return finished(rng, times, lasting + (np.arange(len(lasting)) == 1) * 0.45 * fresh)
+
+
+def wandering(rng):
+    times, start = arrivals(rng), effects(rng)
+    walks = np.cumsum(rng.normal(0, log_uniform(rng, 0.1, 0.4) / 10, (101, len(start))), axis=0)
+    return finished(rng, times, start * np.exp(walks[(100 * times / times[-1]).astype(int)]))
+
+
+def by_hour(rng):
+    times, usual = arrivals(rng, days=rng.uniform(14, 50)), effects(rng) ** 0.3
+    phases = times[:, None] / DAY + rng.random(len(usual))
+    return finished(rng, times, usual * (1 + rng.uniform(0.1, 0.3) * np.sin(2 * np.pi * phases)))
+
+
+def breaking(rng):
+    times = arrivals(rng, days=rng.uniform(6, 20))
+    relative = np.tile(effects(rng), (len(times), 1))
+    for start in rng.uniform(0.2, 0.95, rng.integers(1, 4)) * times[-1]:
+        down = (times > start) & (times < start + log_uniform(rng, 2, 20) * HOUR)
+        relative[down, 0] *= rng.choice([0, 0, 0.3])
+    return finished(rng, times, relative, delay=log_uniform(rng, 60, 1200))
+
+
+def stories(rng):
+    times, every = arrivals(rng, days=rng.uniform(4, 10)), rng.uniform(3, 10) * HOUR
+    lasts = rng.integers(4, 8)
+    age = times[:, None] - every * np.arange(1 - lasts, times[-1] // every + 1)
+    appeal = rng.lognormal(0, rng.uniform(0.2, 0.5), age.shape[1])
+    fading = np.exp(-np.abs(age) / (every * rng.uniform(3, 15, age.shape[1])))
+    relative = np.where((age >= 0) & (age < lasts * every), appeal * fading, np.nan)
+    return finished(rng, times, relative, delay=log_uniform(rng, 5, 120))
+
+
+DEVELOPMENT = [steady, swap, riser, faller, wearing_off, wandering, by_hour, breaking, stories]
+
+
+def weekends(rng):
+    """Another arm is best at weekends."""
+    times, usual = arrivals(rng, days=rng.uniform(40, 90)), effects(rng, 3)
+    lift = np.where(times // DAY % 7 >= 5, 1.25 / usual[1], 1)
+    return finished(rng, times, usual * np.column_stack([lift**0, lift, lift**0]))
+
+
+def many_arms(rng):
+    return finished(rng, arrivals(rng, 4e5), rng.lognormal(0, 0.2, (1, 20)))
+
+
+def slow_growth(rng):
+    """An arm gains steadily as users get used to it, while the traffic grows tenfold."""
+    times, start = arrivals(rng), effects(rng)
+    times = times[rng.random(len(times)) < 0.1 + 0.9 * times / times[-1]]
+    growth = (np.arange(len(start)) == 1) * (1.2 - start[1]) * times[:, None] / times[-1]
+    return finished(rng, times, start + growth)
+
+
+def rounds_of_fashion(rng):
+    """All the effects are drawn again, several times."""
+    times = arrivals(rng, 3e5)
+    era = np.searchsorted(np.sort(rng.random(4)), times / times[-1])
+    return finished(rng, times, rng.lognormal(0, 0.15, (5, 4))[era])
+
+
+def campaigns(rng):
+    """Bursts of poor visitors come for hours at a time."""
+    times = arrivals(rng)
+    poor = rng.random(int(times[-1] // (6 * HOUR)) + 1) < 0.15
+    level = usual_level(rng, times) * np.where(poor[(times // (6 * HOUR)).astype(int)], 0.35, 1)
+    return finished(rng, times, effects(rng)[None], level)
+
+
+def weekly_report(rng):
+    """Orders take days, and are reported each Monday."""
+    times = arrivals(rng, days=84)
+    traffic = finished(rng, times, effects(rng)[None], delay=DAY)
+    traffic.reported = (traffic.reported // (7 * DAY) + 1) * 7 * DAY
+    return traffic
+
+
+def late_entry(rng):
+    """Two more arms join partway, of which one is the best."""
+    times = arrivals(rng)
+    relative = np.tile(np.append(effects(rng, 3), [1.12, 0.85]), (len(times), 1))
+    relative[times < 0.4 * times[-1], 3:] = np.nan
+    return finished(rng, times, relative)
+
+
+HELD_OUT = [weekends, many_arms, slow_growth, rounds_of_fashion, campaigns, weekly_report, late_entry]

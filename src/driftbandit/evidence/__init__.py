@@ -1,0 +1,1 @@
+"""Evidence by period of decision time, and all that is read from it."""
