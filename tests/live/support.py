@@ -1,6 +1,8 @@
 """A clock to set by hand, throwaway PostgreSQL and PgBouncer servers, and simple traffic."""
 
+import heapq
 import os
+import random
 import shutil
 import signal
 import socket
@@ -12,6 +14,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
+
+from driftbandit.kernel import unpack
+
+HOUR, DAY = 3600, 86_400
 
 
 class Clock:
@@ -29,6 +35,33 @@ def play(bandit, pays, rounds, context=None, **request):
         made.append(bandit.choose(context, **request))
         bandit.reward(made[-1].id, pays(made[-1].arm))
     return made
+
+
+def convert(bandit, clock, rate, delay, visits, step=1, zeros=False, look=None, seed=0):
+    """A visit every `step` seconds, which converts with chance `rate(arm, time)`.
+
+    The outcome is reported `delay(rng, arm, time)` later, in a later call if need be, and a zero
+    only with `zeros`. `look` is called 40 times.
+    """
+    rng, coming = vars(clock).setdefault("traffic", (random.Random(seed), []))
+    made = []
+    for visit in range(1, visits + 1):
+        time = clock.now + step
+        while coming and coming[0][0] <= time:
+            clock.now, id, paid = heapq.heappop(coming)
+            bandit.reward(id, paid)
+        clock.now = time
+        made.append(decision := bandit.choose())
+        if (paid := rng.random() < rate(decision.arm, time)) or zeros:
+            heapq.heappush(coming, (time + delay(rng, decision.arm, time), decision.id, paid))
+        if look and visit % (visits // 40) == 0:
+            look()
+    return made
+
+
+def learner_of(bandit):
+    """The policy's own state, as a plain object."""
+    return unpack(bandit._journal.state.learning.pool.learner.packed).learner
 
 
 def share(decisions, arm):

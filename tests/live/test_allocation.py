@@ -56,9 +56,8 @@ def test_impossible_limits_are_refused_and_change_nothing(arguments, message):
     assert bandit.settings == before
 
 
-def test_a_baseline_without_a_holdout_is_refused():
-    with pytest.raises(db.InputError, match="baseline needs a holdout"):
-        db.Bandit(["a", "b"], baseline="a")
+def test_a_baseline_needs_no_holdout():
+    assert db.Bandit(["a", "b"], baseline="b").results().baseline == "b"
     bandit = db.Bandit(["a", "b"], baseline="a", holdout=0.1)
     bandit.configure(holdout=0)
     assert bandit.stats().lift is None
@@ -115,15 +114,15 @@ def test_a_rankings_probabilities_are_those_given_the_earlier_positions(limits):
         assert abs(seen[order] - draws * chance) < 4 * math.sqrt(draws * chance * (1 - chance))
 
 
-def test_a_fallback_counts_only_once_it_is_rewarded(clock, taught):
-    bandit = db.Bandit(ARMS, default_reward=0, clock=clock)
+def test_a_fallback_counts_only_once_it_is_rewarded(clock):
+    bandit = db.Bandit(ARMS, default_reward=0, expire_after=3600, clock=clock)
     first, second, third = bandit.rank(3, fallback=True)
     assert bandit.stats().decisions == 1
     assert bandit.reward(second.id, 1)
     clock.now += 3600
     stats = bandit.stats()
     assert (stats.decisions, stats.rewards, stats.expired) == (2, 1, 1)
-    assert [(ARMS[arm], reward) for arm, reward, *_ in taught] == [(second.arm, 1), (first.arm, 0)]
+    assert [stats.arms[one.arm].estimate for one in (first, second)] == [0, None]
     with pytest.raises(db.ExpiredDecision):
         bandit.reward(third.id, 1)
 

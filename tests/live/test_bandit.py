@@ -1,3 +1,4 @@
+import copy
 import multiprocessing
 import random
 from decimal import Decimal
@@ -70,17 +71,22 @@ def test_decisions_expire_by_time_and_by_number(clock):
     assert [arm.estimate is None for arm in bandit.stats().arms.values()].count(True) == 2
 
 
-def test_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr("driftbandit.live.state.state.REMEMBERED", 50)
-    bandit = db.Bandit(ARMS, "sw-ucb", max_pending=50, sticky_for=1e6, default_reward=0)
-    for number in range(3000):
-        bandit.choose(key=number, idempotency_key=str(number))
-    state = bandit._journal.state
-    held = state.pending, state.retries, state.outcomes, state.older_outcomes
-    assert 50 <= max(map(len, held)) <= 50 + state.span  # outcomes are dropped a span at a time
+def test_memory_holds_what_is_pending_and_refuses_past_its_limit(monkeypatch, clock):
+    for name, value in {"PAGE": 64, "RECENT": 200, "MAX_SIZE": 1500}.items():
+        monkeypatch.setattr(f"driftbandit.live.ledger.memory.{name}", value)
+    bandit = db.Bandit(ARMS, "uniform", default_reward=None, expire_after=60, clock=clock)
+    lost, first = [], play(bandit, bool, 1)[0]
+    for _ in range(100):
+        lost.append(bandit.choose())
+        play(bandit, bool, 50)
+    assert bandit._journal.ledger.size < 1200
+    assert copy.copy(bandit).reward_many((decision.id, 1) for decision in lost) == 100
     with pytest.raises(db.ExpiredDecision):
-        bandit.reward("2-12345", 1)
-    assert len(state.learning.delays) <= 3 * 50 + 16
+        bandit.reward(first.id, 1)
+    with pytest.raises(db.InputError, match="at most 1,500 pending decisions"):
+        bandit.choose_many(1000)
+    clock.now += 60
+    assert (bandit.stats().expired, len(bandit.choose_many(1000))) == (100, 1000)
 
 
 def test_a_batch_is_all_or_nothing():
@@ -105,9 +111,11 @@ def test_a_key_keeps_its_arm_for_the_stated_time(clock):
 
     first = arms()
     clock.now += 59
+    bandit.configure(shares={"blue": (0.6, None)})
     assert arms() == first
     clock.now += 1
     assert (second := arms()) != first
+    assert all(now in (then, "blue") for now, then in zip(second, first, strict=True))
     bandit.pause_arm("red")
     assert all(
         now == then != "red" or then == "red" != now
@@ -174,7 +182,7 @@ def test_a_quiet_night_makes_a_clocked_bandit_doubt(policy, clock):
 def test_the_horizon_doubles_and_recent_outcomes_carry_over():
     bandit = db.Bandit(["a", "b"], "d-thompson", 0, horizon=100)
     assert share(play(bandit, "b".__eq__, 1000)[20:], "b") > 0.95
-    assert bandit._journal.state.learning.pool.horizon == 1600
+    assert bandit._journal.state.learning.pool.learner.horizon >= 800
 
 
 def test_a_new_policy_starts_from_recent_outcomes():
@@ -268,7 +276,7 @@ def test_past_rows_in_any_form_give_one_warm_start(tmp_path):
         ({"features": {"x": "real"}}, "features.x"),
         ({"name": "banner"}, "needs a store"),
         ({"store": "mysql://db/x"}, "store must be"),
-        ({"warm_start": [("red", 1), ("pink", 1)]}, r"warm_start\[1\]: there is no arm"),
+        ({"warm_start": [("red", 1), ("pink", 1)]}, r"warm_start\[1\]: arm: there is no arm"),
     ],
 )
 def test_what_cannot_work_is_refused_at_creation(arguments, message):

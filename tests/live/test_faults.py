@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import driftbandit as db
-from driftbandit.live.state import ledger
+from driftbandit.live.state import stored
 from driftbandit.store import database, snapshots
 from tests.live.support import play
 
@@ -50,14 +50,14 @@ def test_a_locked_store_refuses_writes_but_can_be_read(path, monkeypatch):
 
 
 def test_an_interrupted_call_leaves_no_trace(path, monkeypatch):
-    bandit, apply = db.Bandit(store=path), ledger.decided
+    bandit, apply = db.Bandit(store=path), stored.apply
 
     def interrupted(*arguments):
         apply(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(ledger, "decided", interrupted)
+        patch.setattr(stored, "apply", interrupted)
         with pytest.raises(KeyboardInterrupt):
             bandit.choose()
     assert bandit.stats().decisions == db.Bandit(store=path).stats().decisions == 200
@@ -66,12 +66,12 @@ def test_an_interrupted_call_leaves_no_trace(path, monkeypatch):
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("UPDATE driftbandit_format SET version = 3", "format 3.*Upgrade"),
+        ("UPDATE driftbandit_format SET version = 4", "format 4.*Upgrade"),
         ("DELETE FROM driftbandit_events WHERE sequence = 7", "event 7 is missing"),
         ("UPDATE driftbandit_events SET arm = 'pink' WHERE sequence = 2", "event 2 makes no sense"),
         ("UPDATE driftbandit_states SET state = substr(state, 1, 999)", "damaged"),
-        ("DELETE FROM driftbandit_states; DELETE FROM driftbandit_snapshots", "damaged"),
-        ("UPDATE driftbandit_states SET reader = 3", "format 3.*Upgrade"),
+        ("DELETE FROM driftbandit_states", "damaged"),
+        ("UPDATE driftbandit_states SET reader = 4", "format 4.*Upgrade"),
         ("UPDATE driftbandit_events SET kind = 'novel' WHERE sequence = 9", "'novel'.*upgrade"),
         ("""UPDATE driftbandit_events SET detail = '{"x": 1}' WHERE sequence = 9""", "upgrade"),
         ("DROP TABLE driftbandit_format", "another program's"),

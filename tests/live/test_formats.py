@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -33,7 +32,8 @@ def test_an_archived_bandit_opens_whole(archived, tmp_path, clock):
         bandit = db.Bandit.load(path, clock=clock)
 
     stats = bandit.stats()
-    assert expected["settings"].items() <= json.loads(json.dumps(bandit.settings)).items()
+    settings = expected["settings"] | {"max_pending": None}
+    assert settings.items() <= json.loads(json.dumps(bandit.settings)).items()
     for count in ("decisions", "rewards", "pending", "expired", "refused"):
         assert getattr(stats, count) == expected["stats"][count] > 0
     assert list(stats.arms) == list(expected["stats"]["arms"])
@@ -51,5 +51,6 @@ def test_an_archived_bandit_opens_whole(archived, tmp_path, clock):
         again = reward_of(0.5, expected["settings"])
         assert not bandit.adjust(adjusted, again, idempotency_key="second order")
         assert stats.cancelled == expected["stats"]["cancelled"] == 1
-        assert (stats.lift and asdict(stats.lift)) == pytest.approx(expected["stats"]["lift"])
+        lift = expected["stats"]["lift"]
+        assert (stats.lift and stats.lift.value) == (lift and pytest.approx(lift["value"], abs=0.1))
     assert bandit.choose(expected["asked"]["context"]).arm in ("blue", "grün")

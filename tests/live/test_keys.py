@@ -5,20 +5,9 @@ import random
 import pytest
 
 import driftbandit as db
-from driftbandit.live.state import stored
 from tests.live.support import play, share
 
 ARMS = ["red", "blue", "green"]
-
-
-@pytest.fixture(params=["memory", "sqlite", "postgres"])
-def place(request, monkeypatch):
-    """Keywords that put a bandit there. Snapshots are frequent, so keys move to their table."""
-    monkeypatch.setattr(stored, "SNAPSHOT_EVERY", 64)
-    if request.param == "memory":
-        return {}
-    backend = request.getfixturevalue(request.param)
-    return {"store": backend if request.param == "sqlite" else backend.new_store()}
 
 
 def arms_of(bandit, keys):
@@ -29,9 +18,8 @@ def test_a_key_keeps_its_arm_whatever_the_traffic(place, clock):
     bandit = db.Bandit(ARMS, "uniform", sticky_for=600, max_pending=20, clock=clock, **place)
     first = arms_of(bandit, range(1000))
     arms_of(bandit, range(1000, 2000))
-    if place:
-        assert len(bandit._journal.state.keys) <= 20
-        bandit = db.Bandit(clock=clock, **place)
+    bandit = db.Bandit(clock=clock, **place) if place else bandit
+    bandit.configure(shares={"red": (0.9, None)})
     assert arms_of(bandit, range(1000)) == first
     clock.now += 600
     assert arms_of(bandit, range(1000)) != first
@@ -43,8 +31,7 @@ def keys_in_store(bandit):
 
 @pytest.mark.parametrize("start", ["0", "8", "f" * 24])
 def test_ended_keys_leave_the_store_wherever_a_sweep_starts(start, store, clock, monkeypatch):
-    """Each process lives for one snapshot, which adds 100 keys and may sweep 300."""
-    monkeypatch.setattr(stored, "SNAPSHOT_EVERY", 64)
+    """Each process lives for one batch, which adds 100 keys and may sweep 300."""
     monkeypatch.setattr("secrets.token_hex", lambda size: start)
     db.Bandit(ARMS, "uniform", store=store, sticky_for=5, expire_after=5, clock=clock).close()
     for first in range(0, 500, 100):
@@ -55,12 +42,11 @@ def test_ended_keys_leave_the_store_wherever_a_sweep_starts(start, store, clock,
 
 
 def test_light_traffic_clears_the_ended_keys_of_a_rush(store, clock, monkeypatch):
-    monkeypatch.setattr(stored, "SNAPSHOT_EVERY", 64)
     bandit = db.Bandit(ARMS, "uniform", store=store, sticky_for=5, expire_after=5, clock=clock)
     for first in range(0, 3000, 1000):
         arms_of(bandit, range(first, first + 1000))
     assert keys_in_store(bandit) >= 1000
-    # A snapshot adds 100 keys and sweeps 300, so one turn round the table takes at most 15.
+    # A batch adds 100 keys and sweeps 300, so one turn round the table takes at most 15.
     for first in range(3000, 6000, 100):
         clock.now += 20
         arms_of(bandit, range(first, first + 100))
@@ -68,8 +54,7 @@ def test_light_traffic_clears_the_ended_keys_of_a_rush(store, clock, monkeypatch
 
 
 def test_a_full_memory_says_so_and_cuts_no_term_short(monkeypatch, clock):
-    for module in ("keys", "journal"):
-        monkeypatch.setattr(f"driftbandit.live.state.{module}.MAX_IN_MEMORY", 10)
+    monkeypatch.setattr("driftbandit.live.ledger.memory.MAX_RECORDS", 10)
     bandit = db.Bandit(ARMS, "uniform", sticky_for=60, clock=clock)
     first = arms_of(bandit, range(10))
     with pytest.raises(db.InputError, match=r"at most 10 keys\. Give it a store"):
@@ -77,12 +62,13 @@ def test_a_full_memory_says_so_and_cuts_no_term_short(monkeypatch, clock):
     assert arms_of(bandit, range(10)) == first
     clock.now += 60
     arms_of(bandit, range(10, 20))
-    assert len(bandit._journal.state.keys) == 10
+    assert len(bandit._journal.ledger.records["person"]) == 10
 
 
 def test_each_visit_can_renew_the_term(place, clock):
     bandit = db.Bandit(ARMS, "uniform", sticky_for=60, sticky_renew=True, clock=clock, **place)
     first = arms_of(bandit, range(50))
+    bandit.configure(shares={"red": (0.9, None)})
     for _ in range(4):
         clock.now += 50
         assert arms_of(bandit, range(50)) == first
@@ -122,7 +108,7 @@ def test_an_adjusted_reward_stays_in_its_range():
 
 
 @pytest.mark.parametrize(("default", "mean"), [(0, 3), (None, 0.1)])
-def test_a_users_visits_are_one_trial(default, mean, clock, taught):
+def test_a_users_visits_are_one_trial(default, mean, clock):
     """Each user visits 30 times, and one in ten pays 30 at the last visit."""
     shop = db.Bandit(["only"], sticky_for=600, default_reward=default, clock=clock)
     for user in range(200):
@@ -133,8 +119,8 @@ def test_a_users_visits_are_one_trial(default, mean, clock, taught):
                 shop.reward(decision.id, paid)
     clock.now += 3600
     assert shop.stats().decisions == 6000
-    assert len(taught) == 200
-    assert sum(outcome[1] for outcome in taught) == pytest.approx(200 * mean)
+    only = shop.results().arms["only"]
+    assert (only.trials, only.mean) == (200, pytest.approx(mean))
 
 
 @pytest.mark.parametrize("settings", [{}, {"policy": "d-thompson", "reward_range": (0, 30)}])
@@ -216,12 +202,12 @@ def test_a_key_that_must_change_arm_stays_in_its_group(sqlite):
     settings = {"sticky_for": 60, "holdout": 0.3, "baseline": "red", "default_reward": 0}
     bandit = db.Bandit(ARMS, "uniform", 0, sqlite, clock=float, **settings)
     arms_of(bandit, range(200))
-    lift = bandit._journal.state.monitoring.lift.dump()
+    units = bandit._journal.state.learning.lift.view().evidence.trials
     bandit.pause_arm("red")
     assert "red" not in arms_of(bandit, range(200))
     header, rows = bandit.log()
     assert len({(row[header.index("key")], row[header.index("holdout")]) for row in rows}) == 200
-    assert bandit._journal.state.monitoring.lift.dump() == lift
+    assert bandit._journal.state.learning.lift.view().evidence.trials == units == 200
 
 
 def test_a_returning_keys_later_positions_have_their_true_probabilities():
@@ -247,16 +233,15 @@ def test_a_cancelled_decision_leaves_the_lift(keyed):
     assert bandit.stats().lift.value == pytest.approx(0)
 
 
-def test_a_warm_start_counts_a_keys_visits_as_one_trial(sqlite, tmp_path, taught):
+def test_a_warm_start_counts_a_keys_visits_as_one_trial(sqlite, tmp_path):
     settings = {"sticky_for": 600, "default_reward": 0}
     with db.Bandit(["only"], store=sqlite, **settings) as shop:
         arms_of(shop, list(range(20)) * 10)
         for user in range(10):
             shop.reward_key(user, 30)
         shop.export(tmp_path / "log.csv")
-    taught.clear()
-    db.Bandit(["only"], warm_start=tmp_path / "log.csv", **settings)
-    assert [outcome[1] for outcome in taught] == [30] * 10 + [0] * 10
+    only = db.Bandit(["only"], warm_start=tmp_path / "log.csv", **settings).results().arms["only"]
+    assert (only.trials, only.mean) == (20, 15)
 
 
 def test_a_holdout_keeps_a_share_of_the_keys():
@@ -269,11 +254,11 @@ def test_a_holdout_keeps_a_share_of_the_keys():
 
 
 def test_a_cancelled_first_visit_ends_the_term(place):
-    bandit, arms = db.Bandit(ARMS, "uniform", sticky_for=60, **place), set()
-    for _ in range(40):
-        arms.add((decision := bandit.choose(key="ann")).arm)
+    bandit = db.Bandit(ARMS, "uniform", sticky_for=60, **place)
+    for arm in ARMS:
+        bandit.configure(shares={arm: (1, None)})
+        assert (decision := bandit.choose(key="ann")).arm == arm
         bandit.cancel(decision.id)
-    assert len(arms) > 1
 
 
 def test_a_partial_batch_gives_a_result_for_each_item(place, clock):

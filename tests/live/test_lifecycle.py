@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import driftbandit as db
-from driftbandit.live.learning.summary import Summary
 from tests.live.support import play
 
 ARMS = ["red", "blue", "green"]
@@ -35,42 +34,11 @@ def test_a_rebuilt_learner_loses_little(policy):
     assert regrets[1] <= 1.5 * regrets[0] + 5
 
 
-def test_the_summary_keeps_an_idle_arm_and_the_totals():
-    summary, rng = Summary(3, most=100, room=1000), random.Random(0)
-    rewards = [
-        [rng.expovariate(1) for _ in range(20)],
-        [rng.lognormvariate(0, 1) for _ in range(5000)],
-    ]
-    rewards.append([5.0] * 1000 + [rng.random() for _ in range(100)])  # this arm has changed
-    for arm, own in enumerate(rewards):
-        for reward in own:
-            summary.add(arm, reward, None, None)
-    outcomes = summary.outcomes(10_000, with_older=True)
-    taught = [[one.reward for one in outcomes if one.arm == arm] for arm in range(3)]
-    assert (taught[0], taught[1][-100:], taught[2]) == (
-        rewards[0],
-        rewards[1][-100:],
-        rewards[2][-100:],
-    )
-    assert (len(taught[1]), np.mean(taught[1])) == pytest.approx(
-        (5000, np.mean(rewards[1])), rel=0.01
-    )
-    assert [sum(one.arm == arm for one in summary.outcomes(200, True)) for arm in range(3)] == [
-        20,
-        90,
-        90,
-    ]
-
-
 @pytest.mark.parametrize(
     ("policy", "change", "restarts"),
     [
         ("tracker", {"reward_range": (0, 5)}, False),
-        (
-            "tracker",
-            {"default_reward": 0, "expire_after": 9, "max_pending": 9, "floor": 0.1},
-            False,
-        ),
+        ("tracker", {"expire_after": 9, "max_pending": 9, "floor": 0.1}, False),
         ("tracker", {"round_seconds": 1, "holdout": 0.1, "shares": {"red": (0, 0.5)}}, False),
         ("tracker", {"features": {"x": "number"}, "sticky_for": 5, "policy": "tracker"}, False),
         ("tracker", {"minimize": True}, True),
@@ -82,7 +50,7 @@ def test_a_setting_restarts_only_a_learner_that_depends_on_it(policy, change, re
     play(bandit := db.Bandit(ARMS, policy, 0), coins(), 50)
     before = bandit.stats().arms["red"].estimate
     bandit.configure(**change)
-    assert (bandit._journal.state.learning.pool.first_round > 0) == restarts
+    assert (bandit._journal.state.learning.pool.learner.started > 0) == restarts
     assert restarts or bandit.stats().arms["red"].estimate == pytest.approx(before)
 
 

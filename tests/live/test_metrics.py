@@ -223,8 +223,7 @@ def test_silence_counts_as_the_default_metrics(clock):
         ({"objective": None, "default_reward": 0}, -3),
     ],
 )
-def test_a_reward_that_waits_to_be_taught_outlasts_a_new_objective(changes, worth, clock, taught):
-    """The sale is the latest decision, so its segment's turn comes after all the others."""
+def test_a_reward_among_pending_decisions_outlasts_a_new_objective(changes, worth, clock):
     settings = {
         "objective": {"success": 1, "cost": -2},
         "default_reward": {"success": 0, "cost": 0},
@@ -233,10 +232,9 @@ def test_a_reward_that_waits_to_be_taught_outlasts_a_new_objective(changes, wort
     *_, sale = bandit.choose_many([{"segment": "us"}] * 50 + [{"segment": "eu"}])
     bandit.reward(sale.id, {"success": 1, "cost": 2})
     bandit.configure(**changes)
-    assert not any(reward for _, reward, *_ in taught)
-    clock.now += 3600
+    clock.now += 30 * 86_400
     assert bandit.stats().expired == 50
-    assert {reward for _, reward, *_ in taught} == {0, worth}
+    assert [bandit.stats(name).arms["a"].estimate for name in ("us", "eu")] == [0, worth]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import driftbandit as db
 from driftbandit.kernel.state import snapshot
 from driftbandit.policies.policy import Trait
 from driftbandit.policies.registry import as_policy, family_of
-from tests.live.support import play, share
+from tests.live.support import learner_of, play, share
 
 TOLD = {"brownian-oblivious": "brownian-oblivious:volatility=0.01"}
 LIVE = [TOLD.get(name, name) for name in family_of() if as_policy(name).has(Trait.LIVE)]
@@ -33,8 +33,8 @@ def start(policy, arms="abc", **settings):
     return db.Bandit(arms, policy, 0, **settings), context
 
 
-def learner_of(bandit):
-    return snapshot(bandit._journal.state.learning.pool.compiled.learner())
+def saved_learner(bandit):
+    return snapshot(learner_of(bandit))
 
 
 def same(one, other):
@@ -56,7 +56,7 @@ def test_an_arm_that_sat_idle_is_retried_and_takes_over(policy):
 def test_the_oldest_rewards_leave_a_window_first():
     bandit, rewards = db.Bandit(["a"], "sw-ucb:window=3"), iter([1, 1, 1, 0, 0, 0])
     play(bandit, lambda _: next(rewards), 6)
-    assert (learner_of(bandit)["memory.totals"], learner_of(bandit)["memory.pulls"]) == (0, 3)
+    assert (saved_learner(bandit)["memory.totals"], saved_learner(bandit)["memory.pulls"]) == (0, 3)
 
 
 @as_python
@@ -78,7 +78,7 @@ def test_a_short_memory_survives_a_long_idle_arm(policy):
     play(bandit, lambda _: 0, 100_000)
     bandit.resume_arm("b")
     assert share(play(bandit, lambda arm: arm == "b", 300), "b") > 0.6
-    saved = learner_of(bandit)
+    saved = saved_learner(bandit)
     assert same(saved, saved)  # which fails for a NaN, in a record too
 
 
@@ -120,9 +120,9 @@ def test_the_reward_of_a_removed_arm_credits_no_other(policy):
     play(bandit, {"a": 0, "b": 1, "c": 1}.get, 60, context)
     orphan, before = bandit.choose(context, available=["b"]), bandit.stats().arms
     bandit.remove_arm("b")
-    learned = learner_of(bandit)
+    learned = saved_learner(bandit)
     assert bandit.reward(orphan.id, 1)
-    assert same(learned, learner_of(bandit))
+    assert same(learned, saved_learner(bandit))
     after = bandit.stats().arms
     for arm in "ac":
         assert after[arm].rewards == before[arm].rewards
@@ -134,11 +134,11 @@ def test_the_reward_of_a_removed_arm_credits_no_other(policy):
 @every_policy
 def test_a_reward_that_is_no_usable_number_changes_nothing(policy):
     bandit, context = start(policy)
-    decision, before = bandit.choose(context), learner_of(bandit)
+    decision, before = bandit.choose(context), saved_learner(bandit)
     for bad in (math.nan, math.inf, -math.inf, 1e308, 10**400, np.float32("nan"), "1", None):
         with pytest.raises(db.InputError, match="reward must be a number"):
             bandit.reward(decision.id, bad)
-    assert same(before, learner_of(bandit))
+    assert same(before, saved_learner(bandit))
     assert bandit.reward(decision.id, 1)
 
 
@@ -246,4 +246,4 @@ def test_eight_threads_lose_nothing(stored, sqlite):
     stats = bandit.stats()
     assert len({decision.id for run in runs for decision in run}) == 4000
     assert (stats.decisions, stats.rewards, stats.pending) == (4000, 4000, 0)
-    assert learner_of(bandit)["memory.totals"].sum() == 4000
+    assert saved_learner(bandit)["memory.totals"].sum() == 4000

@@ -87,8 +87,7 @@ def test_the_evidence_is_the_normal_models_bayes_factor():
     samples = [rng.normal(mean, 1, 30) for mean in (0.0, 0.1, 0.2, -0.1)]
     for segment, sample in enumerate(samples):
         differences.add_segment()
-        for gain in sample:
-            differences.observe(segment, 0, gain)
+        differences.recent[segment, :, 0] = len(sample), sample.mean(), sample.var()
     differences.review()
     everything = np.concatenate(samples)
     for sample, found in zip(samples, differences.evidence, strict=False):

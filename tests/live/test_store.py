@@ -17,12 +17,11 @@ import pytest
 import driftbandit as db
 from driftbandit.kernel.state import snapshot
 from driftbandit.live.learning import learner as live_learner
-from driftbandit.live.log import decision_log
+from driftbandit.live.calls import pruning
+from driftbandit.live.log import DecisionLog
 from driftbandit.live.state import stored as journal
-from driftbandit.protocol.settings import Settings
 from driftbandit.store.database import database_at
-from driftbandit.store.records import Records
-from tests.live.support import play
+from tests.live.support import learner_of, play
 
 ARMS = ["red", "blue"]
 
@@ -105,17 +104,17 @@ def test_reopening_reads_only_the_events_since_a_snapshot(store, monkeypatch):
 
 
 def test_pruning_keeps_the_bandit_a_tail_and_pending_decisions(store, clock, monkeypatch):
-    monkeypatch.setattr(journal, "_CHUNK", 700)
+    monkeypatch.setattr(pruning, "CHUNK", 700)
     bandit, behind = (db.Bandit(ARMS, store=store, clock=clock) for _ in range(2))
     first, waiting = play(bandit, lambda _: 1, 5)[0], bandit.choose()
     for _ in range(10):
         bandit.reward_many((d.id, 1) for d in bandit.choose_many(250))
     assert bandit.prune(clock.now) == 0
-    assert bandit.prune(clock.now + 1) == 11
-    bandit.reward(waiting.id, 1)
-    before = bandit.stats()
     assert bandit.prune(clock.now + 1) > 2500
-    assert query(store, "SELECT count(*) FROM driftbandit_events") == [(journal.TAIL + 1,)]
+    assert behind.reward(waiting.id, 1)
+    before = bandit.stats()
+    assert bandit.prune(clock.now + 1) == 2
+    assert query(store, "SELECT count(*) FROM driftbandit_events") == [(pruning.TAIL + 1,)]
     assert behind.stats() == db.Bandit(store=store, clock=clock).stats() == before
     with pytest.raises(db.ExpiredDecision):
         behind.reward(first.id, 1)
@@ -135,13 +134,14 @@ def test_the_exported_log_is_whole_and_can_start_another_bandit(
     bandit.export(path)
     log = pd.read_csv(path) if suffix == "csv" else duckdb.read_parquet(str(path)).df()
     features = ["hour", "context.time"]
-    assert list(log) == ["id", "time", "arm", "probability", "reward", *features, "reward_time"]
+    silence = ["reward_time", "pending", "default_reward", "expire_after", "as_of"]
+    assert list(log) == ["id", "time", "arm", "probability", "reward", *features, *silence]
     assert log.id.tolist() == [decision.id for decision in made]
     assert log.probability.tolist() == pytest.approx([decision.probability for decision in made])
     assert log.reward.fillna(-1).tolist() == [0.5, 0, 0, -1]
     assert suffix != "csv" or not any(arm.startswith("=") for arm in log.arm)
     taught.clear()
-    db.Bandit(arms, "sw-ucb", warm_start=path)
+    db.Bandit(arms, "sw-ucb", warm_start=path, default_reward=None)
     assert [outcome[1] for outcome in taught] == [0.5, 0, 0]
 
 
@@ -158,7 +158,7 @@ def test_a_warm_start_counts_once_however_many_workers_give_it(store):
     past = [("red", 1), ("blue", 0)] * 10
     one, other = (db.Bandit(ARMS, store=store, warm_start=past) for _ in range(2))
     assert one.stats() == other.stats()
-    assert other._journal.state.learning.summary.taught == 20
+    assert sum(arm.trials for arm in other.results().arms.values()) == 20
 
 
 def test_a_deleted_bandit_is_not_confused_with_its_namesake(store):
@@ -176,7 +176,7 @@ def test_a_learner_whose_state_has_changed_is_rebuilt(sqlite, monkeypatch):
     play(bandit, lambda arm: random.random() < (0.9 if arm == "blue" else 0.1), 2100)
     monkeypatch.setattr(db.DiscountedThompson, "state_version", 2)
     again = db.Bandit(store=sqlite)
-    assert again._journal.state.learning.pool.first_round > 0
+    assert again._journal.state.learning.pool.learner.started > 0
     assert again.stats().rewards == 2100
     assert again.stats().arms["blue"].probability > 0.95
 
@@ -269,8 +269,8 @@ def test_the_connection_of_an_export_does_not_cross_a_fork(sqlite, uncompiled):
     """SQLite would think that the child held the parent's locks, and its writes could be lost."""
     bandit = db.Bandit(ARMS, "ucb", store=sqlite)
     bandit.choose_many(3)
-    reader = database_at(sqlite)
-    _, rows = decision_log(Records(reader, reader.id_of("default")), Settings())
+    log = DecisionLog(bandit._journal.records, bandit._journal.state, 0.0)
+    reader, (_, rows) = log.records.database, log.read()
     next(rows)
     assert reader._connection
     child = multiprocessing.get_context("fork").Process(
@@ -293,5 +293,5 @@ def test_a_learner_laid_out_otherwise_is_rebuilt(change, tmp_path, monkeypatch, 
         play(old := db.Bandit(ARMS, "ucb", seed=0), "red".__eq__, 100)
         old.save(tmp_path / "old.npz")
     new = db.Bandit.load(tmp_path / "old.npz")
-    assert len(new._journal.state.learning.pool.compiled.learner().shares) == len(ARMS)
+    assert len(learner_of(new).shares) == len(ARMS)
     assert new.stats().arms == old.stats().arms

@@ -1,4 +1,4 @@
-"""The first release runs beside this one on a store. It follows exactly, or it is stopped."""
+"""Each earlier release makes stores and files here, which this one must open whole."""
 
 import ast
 import io
@@ -12,41 +12,48 @@ from pathlib import Path
 import pytest
 
 import driftbandit as db
-from driftbandit.live.state import stored
+from driftbandit.live.state.state import plain_digest
 from driftbandit.protocol import events
+from driftbandit.protocol.codec import FORMAT
 from tests.live.support import play, share
 
-FIRST_RELEASE = "23d6b41"
+RELEASES = {1: "23d6b41", 2: "f920041"}  # by the format that each wrote
 ARMS = ["red", "blue", "green"]
 RATES = {"red": 0.3, "blue": 0.7, "green": 0.5}
 SERVANT = f"""
 import random, sys
 import driftbandit as db
-from driftbandit.live.store.log import stored_decisions
 
-def play(bandit, rounds):
+now = [1_800_000_000.0]
+clock = lambda: now[0]
+
+def play(bandit, rounds, silent=False, **request):
     for _ in range(rounds // 20):
-        made = bandit.choose_many(20)
-        bandit.reward_many((d.id, random.random() < {RATES}.get(d.arm, 0)) for d in made)
+        now[0] += 1
+        made = bandit.choose_many([request] * 20)
+        paid = [(d.id, random.random() < {RATES}.get(d.arm, 0)) for d in made]
+        bandit.reward_many(pair for pair in paid if pair[1] or not silent)
 
 def counts(bandit):
     stats = bandit.stats()
-    return stats.decisions, stats.rewards, stats.pending, list(stats.arms)
+    return stats.decisions, stats.rewards, stats.pending, stats.expired, list(stats.arms)
 
 random.seed(0)
 for line in sys.stdin:
     try:
         answer = eval(line)
-    except db.StoreError as error:
-        answer = f"StoreError: {{error}}"
+    except (db.StoreError, db.InputError) as error:
+        answer = f"{{type(error).__name__}}: {{error}}"
     print(repr(answer), flush=True)
 """
+pytestmark = pytest.mark.xdist_group("releases")
 
 
-@pytest.fixture(scope="module")
-def old(tmp_path_factory):
-    """Evaluates an expression in a process of the first release, which runs uncompiled."""
-    folder, command = tmp_path_factory.mktemp("release"), ["git", "archive", FIRST_RELEASE, "src"]
+@pytest.fixture(scope="module", params=RELEASES, ids=RELEASES.get)
+def old(request, tmp_path_factory):
+    """Evaluates an expression in a process of an earlier release, which runs uncompiled."""
+    folder = tmp_path_factory.mktemp("release")
+    command = ["git", "archive", RELEASES[request.param], "src"]
     archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
     if archive.returncode and not os.environ.get("CI"):
         pytest.skip("the project's history is not here")
@@ -61,12 +68,37 @@ def old(tmp_path_factory):
             return ast.literal_eval(process.stdout.readline())
 
         assert ask("db.__file__").startswith(str(folder))
+        ask.format = request.param
         yield ask
+
+
+@pytest.fixture(params=["file", "sqlite", "postgres"])
+def kept(request, old, clock, tmp_path):
+    """Makes the old release's bandit `b`, and gives a function that opens it with this one."""
+    if request.param == "file":
+        place, path = {}, str(tmp_path / "old.npz")
+    else:
+        backend = request.getfixturevalue(request.param)
+        place = {"store": backend if request.param == "sqlite" else backend.new_store()}
+
+    def reopen():
+        clock.now = old("now[0]")
+        if place:
+            return db.Bandit(clock=clock, **place)
+        old(f"b.save({path!r})")
+        return db.Bandit.load(path, clock=clock)
+
+    def make(**settings):
+        assert old(f"bool(b := db.Bandit({ARMS}, seed=0, clock=clock, **{settings | place}))") is True
+        return reopen
+
+    make.place = place
+    return make
 
 
 def counts(bandit):
     stats = bandit.stats()
-    return stats.decisions, stats.rewards, stats.pending, list(stats.arms)
+    return stats.decisions, stats.rewards, stats.pending, stats.expired, list(stats.arms)
 
 
 def coins(seed=0):
@@ -74,87 +106,103 @@ def coins(seed=0):
     return lambda arm: rng.random() < RATES.get(arm, 0)
 
 
-@pytest.mark.parametrize("creator", ["old", "new"])
-def test_both_releases_share_a_bandit_that_uses_nothing_new(old, store, creator, monkeypatch):
-    monkeypatch.setattr(stored, "SNAPSHOT_EVERY", 100)
-    if creator == "new":
-        db.Bandit(ARMS, store=store, sticky_for=600, warm_start=[("red", 0)])
-    old(f"bool(b := db.Bandit({ARMS}, seed=0, store={store!r}, sticky_for=600))")
-    old("play(b, 400)")
-    new = db.Bandit(ARMS, seed=0, store=store)
-    for turn in range(3):
-        play(new, coins(turn), 150)
-        assert old(f"b.reward({new.choose(exclude=['red']).id!r}, 1)")
-        assert new.reward(old("b.choose().id"), 0)
-        assert old(f"b.choose(key='a{turn}').arm") == new.choose(key=f"a{turn}").arm
-        assert new.choose(key=f"b{turn}").arm == old(f"b.choose(key='b{turn}').arm")
-        asked = {"available": ["red", "blue"], "idempotency_key": str(turn)}
-        assert new.choose(**asked) == old(f"tuple(b.choose(**{asked}))")
-        new.add_arm(f"new {turn}")
-        new.configure(floor=0.001 * turn)
-        old("play(b, 100)")
-        assert old("counts(b)") == counts(new) == old(f"counts(db.Bandit(store={store!r}))")
-    assert old(f"len(list(stored_decisions({store!r})[1]))") == counts(new)[0]
+@pytest.mark.parametrize("silent", [False, True])
+def test_the_best_arm_the_keys_and_the_pending_decisions_are_kept(old, kept, silent, clock):
+    reopen = kept(sticky_for=9000, expire_after=60, **{"default_reward": 0} if silent else {})
+    visits = "[b.choose(key=f'{0} {{n}}').arm for n in range(30)]"
+    early = old(visits.format("early"))
+    old(f"play(b, 2600, {silent})")  # past a snapshot, so that keys have gone to their table
+    late, waiting = old(visits.format("late")), old("tuple(b.choose(idempotency_key='once'))")
+    before, new = old("counts(b)"), reopen()
+    assert counts(new) == before
+    assert new.stats().arms["blue"].estimate == pytest.approx(0.7, abs=0.04)  # 4 standard errors
+    assert new.probabilities()["blue"] > 0.8
+    assert [new.choose(key=f"{when} {n}").arm for when in ("early", "late") for n in range(30)] == early + late
+    assert new.choose(idempotency_key="once") == waiting
+    assert (new.reward(waiting[0], 1), new.reward(waiting[0], 1)) == (True, False)
+    assert new.reward_key("late 3", 1)
+    assert share(play(new, coins(), 300), "blue") > 0.9
+    clock.now += 60
+    assert new.stats().pending == 0
+    assert (new.settings["max_pending"], new.settings["expire_after"]) == (None, 60)
+    assert new.settings["default_reward"] == (0 if silent else None)
 
 
-@pytest.mark.parametrize(
-    "novelty",
-    [
-        lambda bandit: bandit.choose(segment="eu"),
-        lambda bandit: bandit.rank(2, fallback=True),
-        lambda bandit: bandit.cancel(bandit.choose().id),
-        lambda bandit: bandit.adjust(play(bandit, len, 1)[0].id, 1, idempotency_key="k"),
-        lambda bandit: bandit.configure(shares={"red": (0, 0.5)}),
-        lambda bandit: bandit.configure(policy="ewma"),
-    ],
-    ids=["segment", "fallback", "cancel", "adjust", "setting", "policy"],
-)
-def test_a_new_feature_stops_the_first_release(old, store, novelty, uncompiled):
+def test_a_bandit_that_heard_only_of_successes_now_counts_its_silence(old, kept):
+    reopen = kept()
+    old("play(b, 1500, True)")
+    stats = reopen().stats()
+    assert stats.default_reward == 0
+    for arm, rate in RATES.items():
+        assert stats.arms[arm].estimate == pytest.approx(rate, abs=0.08)  # 3.5 standard errors
+
+
+def test_orders_segments_guardrails_and_clients_decisions_are_kept(old, kept):
+    if old.format < 2:
+        pytest.skip("the first release had none of these")
+    limits = {"objective": {"sale": 1}, "guardrails": {"ok": (0.9, None)}}
+    reopen = kept(sticky_for=9000, holdout=0.1, baseline="red", **limits)
+    outcome = "{'sale': 1, 'ok': d.arm != 'green' or s == 'us'}"
+    for when in ("early", "late"):
+        old(f"b.choose(key='{when}').id, b.record_decision('local-{when}', 'red', 0.5)")
+        old(f"b.reward_key('{when}', {{'sale': 5, 'ok': 1}}, idempotency_key='order')")
+        rounds = 1100 if when == "early" else 20
+        old(f"all(b.reward((d := b.choose(segment=s)).id, {outcome}) for s in ['eu', 'us'] * {rounds})")
+    ranking = old("[tuple(d) for d in b.rank(2, fallback=True, idempotency_key='both')]")
+    before, new = old("counts(b)"), reopen()
+    assert (counts(new), new.segments) == (before, ["eu", "us"])
+    assert new.stats().arms["green"].broken_in == {"ok": ["eu"]}
+    assert new.stats("eu").arms["blue"].metrics["ok"] == 1
+    assert list(new.rank(2, fallback=True, idempotency_key="both")) == ranking
+    assert new.reward(ranking[1][0], {"sale": 1, "ok": 1})
+    for when in ("early", "late"):
+        assert not new.reward_key(when, {"sale": 5, "ok": 1}, idempotency_key="order")
+        assert new.reward_key(when, {"sale": 2, "ok": 1}, idempotency_key="another")
+        assert not new.record_decision(f"local-{when}", "red", 0.5)
+        assert new.reward(f"local-{when}", {"sale": 1, "ok": 1})
+    if kept.place:
+        header, rows = new.log()
+        keyed = [row for row in rows if row[header.index("key")]]
+        assert [row[header.index("reward")] for row in keyed] == [7, 7]
+        assert plain_digest("early") not in str(keyed)
+
+
+def test_an_earlier_release_asks_to_be_upgraded(old, store, tmp_path):
     old(f"bool(b := db.Bandit({ARMS}, store={store!r}))")
-    novelty(new := db.Bandit(store=store))
-    before = counts(new)
+    old("play(b, 20)")
+    before = counts(db.Bandit(store=store))
     assert "upgrade" in old("b.choose()").lower()  # on its open connection
-    for call in ("b.choose()", f"db.Bandit(store={store!r})", f"stored_decisions({store!r})"):
-        assert "has format 2, and this version reads up to 1. Upgrade" in old(call)
+    db.Bandit(ARMS).save(path := str(tmp_path / "new.npz"))
+    for call in ("b.choose()", f"db.Bandit(store={store!r})", f"db.Bandit.load({path!r})"):
+        assert f"has format 3, and this version reads up to {old.format}. Upgrade" in old(call)
     assert counts(db.Bandit(store=store)) == before
 
 
-def test_pruning_by_either_release_leaves_no_reader_lost(old, sqlite, uncompiled):
-    old(f"bool(b := db.Bandit({ARMS}, 'uniform', store={sqlite!r}))")
-    play(new := db.Bandit(store=sqlite), coins(), 10)
-    old("play(b, 1500)")
-    assert old("b.prune(1e10)") > 900  # past the snapshot of format 2
-    assert counts(db.Bandit(store=sqlite)) == counts(new) == old("counts(b)")
-    new.reward_many((decision.id, 1) for decision in new.choose_many(1500))
-    assert new.prune(1e10) > 2000  # past the snapshot of format 1
-    assert "upgrade" in old("b.choose()").lower()
+def test_reading_an_old_store_leaves_it_to_its_release(old, store):
+    old(f"bool(b := db.Bandit({ARMS}, store={store!r}, floor=0.2, clock=clock))")
+    old("play(b, 400)")
+    db.diagnose(store)
+    assert old(f"counts(db.Bandit(store={store!r}))")[0] == 400
 
 
-def test_what_the_first_release_learned_is_kept(old, sqlite, tmp_path):
-    old(f"bool(b := db.Bandit({ARMS}, seed=0, store={sqlite!r}))")
-    old("play(b, 2200)")
-    old(f"bool(m := db.Bandit({ARMS}, seed=0))")
-    old(f"play(m, 2200), m.save({str(tmp_path / 'old.npz')!r})")
-    for bandit in (db.Bandit(store=sqlite), db.Bandit.load(tmp_path / "old.npz")):
-        assert share(play(bandit, coins(), 300), "blue") > 0.95
-
-
-def test_a_later_release_stops_this_one_in_its_next_transaction(store, uncompiled):
+def test_a_later_release_stops_this_one_in_its_next_transaction(store):
     ours, later = db.Bandit(ARMS, store=store), db.Bandit(store=store)
     with later.transaction():
-        later._journal.write(events.UpgradeRequired(later._journal.now, 3))
+        later._journal.write(events.UpgradeRequired(later._journal.now, FORMAT + 1))
     for call in (ours.choose, ours.stats, lambda: db.Bandit(store=store)):
-        with pytest.raises(db.StoreError, match="format 3, and this version reads up to 2"):
+        with pytest.raises(db.StoreError, match="format 4, and this version reads up to 3"):
             call()
 
 
 @pytest.mark.parametrize("reading", ["1.8e12", "float('inf')"])
 def test_a_wrong_time_that_the_first_release_stored_can_be_undone(
-    old, sqlite, reading, tmp_path, clock, caplog, uncompiled
+    old, sqlite, reading, tmp_path, clock, caplog
 ):
-    old(f"(now := [{clock.now}])")
-    old(f"bool(b := db.Bandit({ARMS}, store={sqlite!r}, clock=lambda: now[0]))")
-    old(f"play(b, 20), now.__setitem__(0, {reading}), b.choose().id")
+    if old.format > 1:
+        pytest.skip("later releases refuse such a time")
+    old(f"(wrong := [{clock.now}])")
+    old(f"bool(b := db.Bandit({ARMS}, store={sqlite!r}, clock=lambda: wrong[0]))")
+    old(f"play(b, 20), wrong.__setitem__(0, {reading}), b.choose().id")
     bandit = db.Bandit(store=sqlite, clock=clock)
     bandit.choose()
     assert "reset_clock" in caplog.text

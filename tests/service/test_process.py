@@ -16,7 +16,7 @@ from pathlib import Path
 
 import httpx
 
-from driftbandit.live.log import read_store
+from driftbandit.live.opening import read_store
 from tests.service.server import Server, wait_for
 
 SHOP = "/bandits/shop"

@@ -17,6 +17,7 @@ from driftbandit.kernel.state import record_dtype
 CHANGED, RETURNED = 15.0, 7.0  # nats: of any step, and of one back to an earlier mean
 OWN, SHARED = 9.0, -3.0  # nats for the arm's own change against a swing, which settle it
 PLAIN, ABRUPT = 0.05, 0.15  # nats a trial. Swings are seldom so steep, so less will then do
+COLLAPSED = 0.2  # of its former mean
 PATIENCE = 400  # decisions, for which an abrupt change waits for news of the other arms
 
 # An arm's stretch is its trials since its mean last changed, in one metric.
@@ -49,8 +50,11 @@ def scan(
         own, n, total, squares, centre = stretches[arm], 0.0, 0.0, 0.0, math.nan
         first = end = max(evidence.periods.find(own.start, own.first), 0)
         first = end = first + (spans[first].start < own.start or spans[first].first < own.first)
-        while end < cells.shape[1] and (cells[COMPLETE, end, arm] >= ripe or not cells[N, end, arm]):
-            if count := cells[N, end, arm]:
+        while end < cells.shape[1] and (
+            cells[COMPLETE, end, arm] >= ripe or not cells[N, end, arm]
+        ):
+            count = cells[N, end, arm]
+            if count:
                 centre = cells[SUM, end, arm] / count if n == 0.0 else centre
                 apart = cells[SUM, end, arm] - count * centre
                 n, total = n + count, total + apart
@@ -65,15 +69,21 @@ def scan(
         best, split, strength, before, after, error = 0.0, 0, 0.0, 0.0, 0.0, 0.0
         m = x = q = 0.0
         for period in range(end - 1, first, -1):
-            if not (count := cells[N, period, arm]):
+            count = cells[N, period, arm]
+            if not count:
                 continue
             apart = cells[SUM, period, arm] - count * centre
             if m > 0.0 and n - m - count >= 8.0:
                 k, y = n - m - count, total - x - apart
                 r = squares - q - cells[SCATTER, period, arm] - apart * apart / count
                 step, variance = x / m - y / k, max(q / m - (x / m) ** 2, 0.0)
-                ratio = step * step / (max(r / k - (y / k) ** 2, 0.0) + variance + step * step / k + 1e-300)
-                if ratio * min(m, k) > best and (gain := math.log1p(ratio)) * m * k / (m + k) > best:
+                ratio = (
+                    step
+                    * step
+                    / (max(r / k - (y / k) ** 2, 0.0) + variance + step * step / k + 1e-300)
+                )
+                gain = math.log1p(ratio) if ratio * min(m, k) > best else 0.0
+                if gain * m * k / (m + k) > best:
                     best, split, strength = gain * m * k / (m + k), period + 1, gain
                     before, after, error = centre + y / k, centre + x / m, math.sqrt(variance / m)
             m, x = m + count, x + apart
@@ -87,7 +97,7 @@ def scan(
         is_own = odds > OWN or len(stretches) == 1 or (is_back and odds > 0.0 and is_late)
         if not is_late:
             is_own |= is_back or (strength > PLAIN and odds > -SHARED)
-            is_own |= strength > ABRUPT and abs(after) < 0.2 * abs(before)  # whoever else is down
+            is_own |= strength > ABRUPT and abs(after) < COLLAPSED * abs(before)  # whoever else is down
             if strength > (1.0 if own.swings else ABRUPT):
                 is_own |= odds > (1.0 if waited < PATIENCE else -1.5)
         if is_own or odds < SHARED:
@@ -113,6 +123,7 @@ def _own_change(
         means[other] /= max(counts[other], 1e-9)
     if trials == 0.0:
         return 0.0
+    has_collapsed = abs(after) < COLLAPSED * abs(before)
     # A swing may add to every mean or scale it. The smaller of the two is the harder to rule out.
     scale = total / trials / before if before else 1.0
     scale = min(scale, 1.0) if scale > 0.0 else 1.0
@@ -120,13 +131,18 @@ def _own_change(
     for period in range(first, end):
         n, m, residual = cells[N, period, arm], 0.0, 0.0
         for other in range(arms):
-            if other != arm and (count := cells[N, period, other]):
+            count = cells[N, period, other]
+            if other != arm and count:
                 apart = cells[SUM, period, other] - count * means[other]
                 m, residual = m + count, residual + apart
                 scatter += cells[SCATTER, period, other] + apart * apart / count
         own_scatter, own_trials = own_scatter + cells[SCATTER, period, arm], own_trials + n
-        if n > 0.0 and m > 0.0 and period != split - 1:
-            side, weight = int(period >= split), n * m / (n + m)
+        side = int(period >= split)
+        if has_collapsed:  # it has few trials since, but no swing takes all arms so low for long
+            sums[side] += m * side * scale * (after - before) - residual
+            weights[side] += m
+        elif n > 0.0 and m > 0.0 and period != split - 1:
+            weight = n * m / (n + m)
             sums[side] += weight * (scale * (cells[SUM, period, arm] / n - before) - residual / m)
             weights[side] += weight
     if weights[0] == 0.0 or weights[1] == 0.0:

@@ -56,7 +56,9 @@ class Cells:
         mean, variance = (self.trials * self.means).sum(), (self.trials * self.variances).sum()
         if not variance:
             return 1.0
-        return max(min(variance * total / (mean**2 or 1e-300), self.width**2 * total / variance), 1.0)
+        return max(
+            min(variance * total / (mean**2 or 1e-300), self.width**2 * total / variance), 1.0
+        )
 
 
 class Terms(NamedTuple):
@@ -111,7 +113,9 @@ def cells_of(strata: Sequence[Evidence], delays: Delays, metric: int, now: float
         parts.append((spans["start"], spans["end"], n * ripe, means, variances, *rest))
     columns = [np.concatenate(part) for part in zip(*parts, strict=True)]
     base = float(first.silence[metric]) if silent else 0.0
-    ends = [end for e in strata for end in (e.least[metric], e.greatest[metric]) if np.isfinite(end)]
+    ends = [
+        end for e in strata for end in (e.least[metric], e.greatest[metric]) if np.isfinite(end)
+    ]
     width = float(np.ptp([*ends, *[base] * silent])) if ends else 0.0
     tails = np.zeros(len(delays.tails) - 1)
     if silent and len(columns[0]):
@@ -189,14 +193,20 @@ def gain(cells: Cells) -> tuple[float, float]:
         before = n[:, arm].cumsum() - n[:, arm]
         blocks = np.minimum(before // size, max(n[:, arm].sum() // size - 1, 0))
         blocks = np.unique(blocks, return_inverse=True)[1]
-        ratio = np.bincount(blocks, offered[:, arm]) / np.maximum(np.bincount(blocks, n[:, arm]), 1e-9)
+        ratio = np.bincount(blocks, offered[:, arm]) / np.maximum(
+            np.bincount(blocks, n[:, arm]), 1e-9
+        )
         stands_for[:, arm] = ratio[blocks]
     # The gain is the sum of the trials' rewards, each times this.
     factors = (stands_for * n).sum(axis=1, keepdims=True) / total - stands_for
     overall = (n * cells.means).sum(axis=1, keepdims=True) / total
     squares = cells.variances + (cells.means - overall) ** 2
-    squares = np.maximum(squares, (n * squares).sum(axis=1, keepdims=True) / total) * cells.clustered
-    return float((factors * n * (cells.means - overall)).sum()), float((factors**2 * n * squares).sum())
+    squares = (
+        np.maximum(squares, (n * squares).sum(axis=1, keepdims=True) / total) * cells.clustered
+    )
+    return float((factors * n * (cells.means - overall)).sum()), float(
+        (factors**2 * n * squares).sum()
+    )
 
 
 def mismatched(strata: Sequence[Evidence]) -> np.ndarray:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftbandit.evidence.periods import TRIALS, Periods, by_arm
+from driftbandit.evidence.periods import INVERSE, TRIALS, Periods, by_arm
 from driftbandit.kernel import allocates, inline, lean_kernel
 from driftbandit.kernel.state import record_dtype
 
@@ -118,7 +118,7 @@ class Delays:
             made, age, place = 0.5 * (span.start + span.end), -1.0, 0.0
             for arm in range(common):
                 own, trials = self.age(arm, made, now), periods.cells[period, arm, TRIALS]
-                if own >= 0.0:
+                if own >= 0.0 and periods.cells[period, arm, INVERSE] > 0.0:  # not imported
                     if own != age:
                         age, place = own, bin_of(own)
                     part = 1.0 if self.reports[common].interval else place - int(place)

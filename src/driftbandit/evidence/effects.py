@@ -37,8 +37,24 @@ def follow(
     and the variance that the level has gained since the block before.
     """
     arms = blocks.shape[2]
-    KINDS = np.array([(T[0], T[1], 0.0), (1.0, T[2], 0.0), (0.1, 1.0, 0.0), (T[3], 0.12, T[4]), (T[5], 0.25, T[6]), (T[7], 0.5, 1.5)])
-    JUMP = np.array([(T[8], T[9], T[9], 0.0), (T[10], 0.0, T[11], 0.0), (T[12], 1.0, 1.0, 0.0), (T[13], 0.0, 0.0, 0.5)])
+    KINDS = np.array(
+        [
+            (T[0], T[1], 0.0),
+            (1.0, T[2], 0.0),
+            (0.1, 1.0, 0.0),
+            (T[3], 0.12, T[4]),
+            (T[5], 0.25, T[6]),
+            (T[7], 0.5, 1.5),
+        ]
+    )
+    JUMP = np.array(
+        [
+            (T[8], T[9], T[9], 0.0),
+            (T[10], 0.0, T[11], 0.0),
+            (T[12], 1.0, 1.0, 0.0),
+            (T[13], 0.0, 0.0, 0.5),
+        ]
+    )
     logs, common = np.full(HYPOTHESES, -math.inf), np.ones(HYPOTHESES)
     kinds, jumped = np.zeros(HYPOTHESES, np.int64), np.zeros((HYPOTHESES, 2))
     born, work = np.zeros(arms, np.bool_), np.zeros((3, arms))
@@ -70,11 +86,17 @@ def follow(
             chance = mass * part * JUMP[kind, 0] * (1.0 + T[14] * jumped[best, of_level])
             logs[slot] = log_add(logs[slot], math.log(chance))
             kinds[slot], common[slot] = kinds[best], common[best] + (spread * JUMP[kind, 3]) ** 2
-            jumped[slot, 0], jumped[slot, 1] = jumped[best, 0] + 1 - of_level, jumped[best, 1] + of_level
+            jumped[slot, 0], jumped[slot, 1] = (
+                jumped[best, 0] + 1 - of_level,
+                jumped[best, 1] + of_level,
+            )
             for arm in range(arms):
                 size = JUMP[kind, 1 if arm == busiest else 2]
                 size *= spread if size < 1.0 else 1.0
-                means[slot, arm], variances[slot, arm] = means[best, arm], variances[best, arm] + size**2
+                means[slot, arm], variances[slot, arm] = (
+                    means[best, arm],
+                    variances[best, arm] + size**2,
+                )
 
         for h in range(HYPOTHESES):
             if h >= STEADY and logs[h] < NEGLIGIBLE:
@@ -94,9 +116,14 @@ def follow(
                         mean[arm], variance[arm] = centre, width * width
             for arm in range(arms):
                 variance[arm] += part * (drift * spread) ** 2
-            common[h] += steps[block, 1]
+            common[h] += (
+                steps[block, 1] * (1.0 if kinds[h] < 3 and jumped[h, 0] == 0.0 else T[27])
+                + steps[block, 2]
+            )
             if total > 0.0:
-                evidence, common[h] = _observe(mean, variance, common[h], exposure, count, work)
+                evidence, common[h] = _observe(
+                    mean, variance, common[h], steps[block, 3], exposure, count, work
+                )
                 logs[h] += evidence
         for arm in range(arms):
             if exposure[arm] > 0.0 and not born[arm]:
@@ -115,14 +142,15 @@ def follow(
 def _observe(
     mean: np.ndarray,
     variance: np.ndarray,
-    common: float,
+    lasting: float,
+    passing: float,
     exposure: np.ndarray,
     count: np.ndarray,
     work: np.ndarray,
 ) -> tuple[float, float]:
     """Update one hypothesis. Gives its log evidence, by Laplace's method, and the new `common`."""
     expected, residual, gain = work[0], work[1], work[2]
-    total = total_expected = 0.0
+    common, total, total_expected = lasting + passing, 0.0, 0.0
     for arm in range(len(mean)):
         expected[arm] = exposure[arm] * math.exp(mean[arm]) if exposure[arm] > 0.0 else 0.0
         total, total_expected = total + count[arm], total_expected + expected[arm]
@@ -143,9 +171,9 @@ def _observe(
             determinant *= 1.0 + v * fitted
             if determinant > 1e100:
                 evidence, determinant = evidence - 0.5 * math.log(determinant), 1.0
-    level, precisions, centre = score / precision, 0.0, 0.0
+    level, kept, precisions, centre = score / precision, lasting / common, 0.0, 0.0
     for arm in range(len(mean)):
-        mean[arm] += level + gain[arm] * (residual[arm] - level)
+        mean[arm] += kept * level + gain[arm] * (residual[arm] - level)
         variance[arm] = variance[arm] * (1.0 - gain[arm]) + 1e-300
         precisions, centre = precisions + 1.0 / variance[arm], centre + gain[arm] / variance[arm]
     # What is unknown of the level is split into a shared part and the arms' own. With two arms,
@@ -155,4 +183,4 @@ def _observe(
         rest = max(1.0 - 1.0 / (variance[arm] * precisions), 1e-9)
         variance[arm] += (gain[arm] - centre) ** 2 / (precision * rest)
     evidence += 0.5 * (score * level - math.log(determinant * precision))
-    return evidence, (1.0 - centre) ** 2 / precision + 1e-300
+    return evidence, (kept - centre) ** 2 / precision + kept * passing + 1e-300

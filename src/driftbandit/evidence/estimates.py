@@ -17,6 +17,7 @@ from driftbandit.kernel import compiled, pack, unpack
 
 RECENT = 2000  # trials, or so many rewards where those are rare
 Z = 1.96
+CALM_ODDS = 20.0  # by which a steady level is preferred, so that noise does not move an estimate
 
 
 class Estimates(NamedTuple):
@@ -38,17 +39,17 @@ class Window(NamedTuple):
 def reading(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndarray:
     """`read`, for objects that are not packed."""
     arguments = pack(evidence), pack(delays), metric, float(now)
-    return compiled(_read, *arguments, lean=False)(*arguments)
+    return compiled(read, *arguments, lean=False)(*arguments)
 
 
 def window(observer: Observer, cells: np.ndarray, metric: int, trials: float) -> Window:
     """`cells` is that metric's reading."""
     (n, total, scatter, _), evidence = cells, observer.evidence
-    spans, stretch = evidence.periods.spans[: len(n), None], observer.stretches[metric]
-    is_since = (spans["start"] > stretch["start"]) | (
-        (spans["start"] == stretch["start"]) & (spans["first"] >= stretch["first"])
-    )
-    kept = is_since & (n[::-1].cumsum(axis=0)[::-1] - n < trials)
+    spans = evidence.periods.spans[: len(n), None]
+    kept = n[::-1].cumsum(axis=0)[::-1] - n < trials
+    for stretch in observer.stretches[[0, metric]]:
+        is_level = (spans["start"] == stretch["start"]) & (spans["first"] >= stretch["first"])
+        kept &= (spans["start"] > stretch["start"]) | is_level
     kept |= ~(kept * n).any(axis=0)
     count = (kept * n).sum(axis=0)
     with np.errstate(all="ignore"):
@@ -82,15 +83,18 @@ def estimates(
 
     plan = _fitted(evidence, delays, observer.plan, now)
     if plan.unit and plan.fitted_at > 100 and plan.spread > 0.5:
-        moving = 1 - plan.level[level.CALM]
+        moving = (1 - plan.level[level.CALM]) / (1 + (CALM_ODDS - 1) * plan.level[level.CALM])
         forecast = _forecast(plan, cells[0])
         mean = moving * forecast.mean + (1 - moving) * mean
         if moving > 0.1:
-            low, high = np.fmin(forecast.low, low + moving * (forecast.low - low)), np.fmax(
-                forecast.high, high + moving * (forecast.high - high)
+            low, high = (
+                np.fmin(forecast.low, low + moving * (forecast.low - low)),
+                np.fmax(forecast.high, high + moving * (forecast.high - high)),
             )
     if silent and 60 < now - evidence.periods.spans[0]["start"] < min(WEEK, evidence.window):
-        later = (np.where(mean == evidence.base(), high, mean) - evidence.base()) * delays.tails[:-1]
+        later = (np.where(mean == evidence.base(), high, mean) - evidence.base()) * delays.tails[
+            :-1
+        ]
         low, high = low + np.minimum(later, 0), high + np.maximum(later, 0)
     mean = np.clip(mean, min(least, greatest), greatest) if silent else mean
     low, high = np.fmin(np.fmax(low, least), mean), np.fmax(np.fmin(high, greatest), mean)
@@ -117,8 +121,8 @@ def shown(evidence: Evidence) -> np.ndarray:
 
 
 def _fitted(evidence: Evidence, delays: Delays, plan: Plan, now: float) -> Plan:
-    arguments = pack(copy.deepcopy(plan)), pack(evidence), pack(delays), float(now)
-    compiled(_refit, *arguments, lean=False)(*arguments)
+    arguments = pack(copy.deepcopy(plan)), pack(evidence), pack(delays), float(now), True
+    compiled(replan, *arguments, lean=False)(*arguments)
     return unpack(arguments[0])
 
 
@@ -138,11 +142,3 @@ def _forecast(plan: Plan, trials: np.ndarray) -> Estimates:
     counts[:, is_down] = np.array([came, 0 * came, came + 3 * np.sqrt(came + 1)]) / exposure
     mean, *ends = plan.origin + plan.unit * counts
     return Estimates(mean, np.minimum(*ends), np.maximum(*ends))
-
-
-def _read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndarray:
-    return read(evidence, delays, metric, now)
-
-
-def _refit(plan: Plan, evidence: Evidence, delays: Delays, now: float) -> None:
-    replan(plan, evidence, delays, now, True)

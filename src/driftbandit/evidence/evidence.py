@@ -26,7 +26,6 @@ class Evidence:
     sign: float = 1.0  # -1 if less is better
     window: float = math.inf  # seconds for which an outcome may come
     round_seconds: float = 0.0  # if evidence ages by the clock, and not by traffic
-    since: int = 0  # trials with lower numbers were judged by another objective
     trials: float = 0.0
     outcomes: float = 0.0
     gains: float = 0.0  # the outcomes' sums above and below what silence counts as, or 0
@@ -123,7 +122,8 @@ def read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndar
                 total -= n * silence
                 if 1e-9 < n < trials:
                     scatter += total * total * (trials - n) / (n * trials)
-                    complete = max(complete, 0.25 * n / trials)
+                    is_timed = delays.counts[len(delays.counts) - 1] > 0.0
+                    complete = max(complete, 0.25 * n / trials) if is_timed else 1.0
                 n = trials * complete
             if n > 1e-9 and not np.isnan(total):
                 out[N, period, arm], out[SUM, period, arm] = n, total

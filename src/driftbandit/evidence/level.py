@@ -40,7 +40,10 @@ def seasons(start: float, end: float, out: np.ndarray) -> None:
         speed = 2.0 * math.pi * (harmonic + 1) / DAY
         angle, half = speed * (0.5 * (start + end) % DAY), 0.5 * speed * (end - start)
         damping = math.sin(half) / half if half > 0.1 else 1.0
-        out[2 * harmonic], out[2 * harmonic + 1] = damping * math.sin(angle), damping * math.cos(angle)
+        out[2 * harmonic], out[2 * harmonic + 1] = (
+            damping * math.sin(angle),
+            damping * math.cos(angle),
+        )
     out[4] = (_weekend_time(end + 1.0) - _weekend_time(start)) / (end + 1.0 - start) - 2 / 7
 
 
@@ -113,7 +116,9 @@ def fit(spans: np.ndarray, rows: np.ndarray, now: float, out: np.ndarray) -> Non
 
 
 @inline
-def _predict(x: np.ndarray, p: np.ndarray, row: np.ndarray, gain: np.ndarray) -> tuple[float, float]:
+def _predict(
+    x: np.ndarray, p: np.ndarray, row: np.ndarray, gain: np.ndarray
+) -> tuple[float, float]:
     mean = variance = 0.0
     for i in range(len(x)):
         gain[i] = 0.0

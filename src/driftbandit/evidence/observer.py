@@ -15,7 +15,7 @@ from driftbandit.evidence import periods as column
 from driftbandit.evidence.delays import Delays
 from driftbandit.evidence.evidence import ROOM, Evidence, blank_evidence
 from driftbandit.evidence.periods import LEAST_SIZE, Periods, by_arm, routine
-from driftbandit.evidence.plan import Plan, blank_plan, replan
+from driftbandit.evidence.plan import Plan, blank_plan
 from driftbandit.kernel import inline, lean_kernel
 
 LATE_SECONDS, LATE_TRIALS = 60.0, 20  # an outcome is late after both
@@ -38,8 +38,10 @@ class Observer:
     taught: np.ndarray
     before: np.ndarray
     after: np.ndarray
+    offered: np.ndarray
     plans: bool = False  # the policy allocates by the plan, when it is `by_table`
     by_table: bool = False
+    has_ended: bool = False  # time ended the period before the latest decision's
     late: float = 0.0  # the shares of recent outcomes that were late, and that were revisions
     revised: float = 0.0
     news: float = 0.0  # outcomes since the last review
@@ -48,24 +50,34 @@ class Observer:
 
     def show(self, time: float, number: int, arm: int) -> int:
         """Count a decision, and give its period."""
-        period = self.evidence.periods.place(time, number)
+        periods = self.evidence.periods
+        count, was_open = periods.count, periods.is_open
+        period = periods.place(time, number)
+        self.has_ended = was_open and period == count
         self.evidence.show(period, arm, 1.0)
         return period
 
+    def decide(
+        self, time: float, number: int, arm: int, probability: float, weight: float, busier: float
+    ) -> bool:
+        """A decision among the `offered` arms. With a weight of 0 it is no trial."""
+        period = self.show(time, number, arm)
+        if weight > 0.0:
+            self.evidence.add_trial(period, arm, probability, weight)
+            self.evidence.offer(period, self.offered)
+            self.evidence.periods.cells[period, arm, column.BUSIER] += busier
+        return self.is_due(period)
+
     def is_due(self, period: int) -> bool:
-        """After a decision: whether it has filled its period, or followed one that was cut short."""
         periods = self.evidence.periods
-        if periods.count + 2 > len(periods.spans):
-            return True
-        if period < periods.count - 1:
-            return False
-        shown = periods.spans[period].shown
-        return shown >= periods.size or (shown == 1.0 and self.news > 0.0)
+        is_full = period == periods.count - 1 and periods.spans[period].shown >= periods.size
+        return is_full or self.has_ended or periods.count + 2 > len(periods.spans)
 
     def observe(self, made: float, number: int, arm: int, now: float, weight: float) -> bool:
         """A trial's first outcome."""
         evidence = self.evidence
-        if (period := evidence.periods.find(made, number)) < 0 or number < evidence.since:
+        period = evidence.periods.find(made, number)
+        if period < 0:
             return False
         evidence.add_outcomes(period, arm, weight, self.after)
         if not self.by_table:
@@ -88,13 +100,16 @@ class Observer:
 
     def revise(self, made: float, number: int, arm: int, weight: float) -> bool:
         evidence = self.evidence
-        if (period := evidence.periods.find(made, number)) < 0 or number < evidence.since:
+        period = evidence.periods.find(made, number)
+        if period < 0:
             return False
         evidence.revise(period, arm, weight, self.before, self.after)
         self.revised += (1.0 - self.revised) / min(max(evidence.outcomes, 50.0), LATELY)
         return self._has_news()
 
-    def time_outcome(self, delays: Delays, arm: int, made: float, now: float, is_first: bool) -> None:
+    def time_outcome(
+        self, delays: Delays, arm: int, made: float, now: float, is_first: bool
+    ) -> None:
         """Where silence counts, an outcome that equals it tells nothing of the delays."""
         evidence = self.evidence
         if not evidence.is_silent():
@@ -118,11 +133,12 @@ class Observer:
         blank = changes.blank_stretches(1, len(self.watched))
         self.stretches = np.concatenate([self.stretches, blank], axis=1).take(origins, axis=1)
         self.taught, self.plan = by_arm(self.taught, origins), blank_plan(len(origins))
+        self.offered = np.ones(len(origins), np.bool_)
 
 
 @routine
 def review(observer: Observer, delays: Delays, now: float) -> bool:
-    """End the period, and plan the next. Says whether an arm's mean has changed."""
+    """End the period, and say whether an arm's mean has changed. A plan is then due too."""
     evidence, plan, found = observer.evidence, observer.plan, False
     periods, arms = evidence.periods, len(observer.taught)
     periods.make_room(evidence.silence)
@@ -130,8 +146,6 @@ def review(observer: Observer, delays: Delays, now: float) -> bool:
         return False
     latest = periods.spans[periods.count - 1]
     is_planned = observer.plans and observer.by_table
-    if is_planned:
-        replan(plan, evidence, delays, now, False)
     # A period that has just begun goes on, and so does a short one unless the plan has changed.
     if latest.shown > 1.0 and (is_planned or latest.shown >= 4.0):
         periods.is_open = False
@@ -160,15 +174,16 @@ def _recent_variance(periods: Periods) -> float:
     return scatter / count
 
 
+@inline
 def needs_table(observer: Observer) -> bool:
-    """Whether the table must now stand between the outcomes and the learner."""
-    evidence, bar = observer.evidence, 0.1 if observer.by_table else 0.3
-    is_late = observer.plans and observer.late > bar
-    return evidence.is_silent() or is_late or observer.revised > bar / 6
+    """Whether outcomes are so late, or so often revised, that the table must stand between."""
+    bar = 0.1 if observer.by_table else 0.3
+    return (observer.plans and observer.late > bar) or observer.revised > bar / 6
 
 
 def blank_observer(n_arms: int, n_metrics: int = 1, room: int = ROOM) -> Observer:
     """The objective is one of the metrics, and the only one that is watched."""
     evidence, watched = blank_evidence(n_arms, n_metrics, room), np.arange(n_metrics) == 0
     stretches, values = changes.blank_stretches(n_arms, n_metrics), np.zeros((2, n_metrics))
-    return Observer(evidence, blank_plan(n_arms), stretches, watched, np.zeros(n_arms), *values)
+    rest = np.zeros(n_arms), values[0], values[1], np.ones(n_arms, np.bool_)
+    return Observer(evidence, blank_plan(n_arms), stretches, watched, *rest)

@@ -41,7 +41,8 @@ def latest_place(numbers: np.ndarray, count: int, number: int) -> int:
     low, high = max(count - len(numbers), 0), count
     middle = high - 1
     while low < high:
-        if (found := numbers[middle % len(numbers)]) == number:
+        found = numbers[middle % len(numbers)]
+        if found == number:
             return middle
         low, high = (middle + 1, high) if found < number else (low, middle)
         middle = (low + high) // 2
@@ -85,6 +86,11 @@ class Timing:
                 own.wanted -= 1
                 own.since = place
         return made >= own.held_at or own.wanted == 0
+
+    def forget(self, number: int) -> None:
+        place = latest_place(self.numbers, self.count, number)
+        if place >= 0:
+            self.decisions[place % RECENT].arm, self.answers = -1, self.answers + 1
 
     def _check(self, now: float) -> None:
         delays, arms = self.delays, self.arms
@@ -143,7 +149,10 @@ class Timing:
         self.delays.remap_arms(origins)
         numbers = np.full(len(self.arms) + 1, -1)
         numbers[list(origins)], numbers[-1] = range(len(origins)), -1
-        self.decisions["arm"], self.arms = numbers[self.decisions["arm"]], by_arm(self.arms, origins)
+        self.decisions["arm"], self.arms = (
+            numbers[self.decisions["arm"]],
+            by_arm(self.arms, origins),
+        )
 
 
 def blank_timing(n_arms: int) -> Timing:

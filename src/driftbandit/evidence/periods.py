@@ -146,7 +146,9 @@ class Periods:
         for period in range(count - 2):
             moved, one, other = 0.0, spans[period].shown + 1e-9, spans[period + 1].shown + 1e-9
             for arm in range(cells.shape[1]):
-                moved += abs(cells[period, arm, SHOWN] / one - cells[period + 1, arm, SHOWN] / other)
+                moved += abs(
+                    cells[period, arm, SHOWN] / one - cells[period + 1, arm, SHOWN] / other
+                )
             costs[period] = (ages[period] - ages[period + 2]) * (1.0 + min(moved, 2.0))
             usual += costs[period] / (count - 2)
         kept = period = 0
@@ -203,7 +205,10 @@ def _merge(into: np.ndarray, other: np.ndarray, silence: np.ndarray) -> None:
         level = total / max(trials, 1e-9) - (0.0 if np.isnan(silence[metric]) else silence[metric])
         for arm in range(arms):
             one, two = into[arm], other[arm]
-            n, m = _counted(one, metric, silence[metric])[0], _counted(two, metric, silence[metric])[0]
+            n, m = (
+                _counted(one, metric, silence[metric])[0],
+                _counted(two, metric, silence[metric])[0],
+            )
             excess = m - (n + m) * later
             one[SHIFT + column] += excess * step
             if metric == 0 and abs(step) < 2.0 * abs(level):

@@ -67,25 +67,27 @@ class Plan:
     def _odds(self, arm: int, leader: int) -> float:
         if arm == leader or self.unit == 0.0:
             return 1.0
-        upside = 1e-300
+        upside, variance = 1e-300, 0.0
         for h in range(len(self.weights)):
             if self.weights[h] > 1e-6:
                 gap = self.way * (self.means[h, leader] - self.means[h, arm])
                 error = self.T[17] * math.sqrt(self.variances[h, leader] + self.variances[h, arm])
-                z = gap / error
+                z, variance = gap / error, variance + self.weights[h] * error * error
                 gain = error * math.exp(-0.5 * z * z) * 0.3989422804 - gap * normal_below(-z)
                 upside += self.weights[h] * max(gain, 0.0) * (1.0 if h < 3 else self.T[23])
         gap = max(self.expected[leader] - self.expected[arm], 0.0)
         ratio = upside / (upside + gap)
-        odds = ratio ** self.T[18] * (self.T[19] + (1.0 - self.T[19]) * ratio)
+        worth = (
+            ratio * self.T[24] * (1.0 + self.fitted_at * (gap * gap + variance) / 50) ** self.T[25]
+        )
+        odds = min(self.T[19] * ratio ** self.T[18] + 1.0 / (1.0 + worth ** -self.T[26]), 1.0)
         if self.is_down(arm) and not self.is_down(leader):
             return odds * min(0.1 / math.sqrt(self.outages[arm, 0]) + 0.003, 0.03)
         return max(odds, self.probes[arm])
 
 
-@routine
 def replan(plan: Plan, evidence: Evidence, delays: Delays, now: float, afresh: bool) -> None:
-    """The cycles are fitted again only when the evidence has grown, unless `afresh`."""
+    """A driver. The cycles are fitted again only when the evidence has grown, unless `afresh`."""
     spans, counts = evidence.periods.spans, read(evidence, delays, 0, now)
     periods, arms = counts.shape[1:]
     plan.origin, plan.unit, spread = counting.as_counts(evidence, counts)
@@ -129,7 +131,9 @@ def replan(plan: Plan, evidence: Evidence, delays: Delays, now: float, afresh: b
     if afresh:
         for period in range(periods):
             for arm in range(arms):
-                rough[period, arm] = math.exp(plan.way * plan.expected[arm] - _pattern(plan, 0, arm, seasons[periods]))
+                rough[period, arm] = math.exp(
+                    plan.way * plan.expected[arm] - _pattern(plan, 0, arm, seasons[periods])
+                )
         _fit_level(plan, spans, counts, rough, now)
     is_young = evidence.is_silent() and 60.0 < now - spans[0].start < WEEK
     for arm in range(arms):
@@ -156,7 +160,9 @@ def _pattern(plan: Plan, moment: int, arm: int, seasons: np.ndarray) -> float:
 
 
 @routine
-def _fit_level(plan: Plan, spans: np.ndarray, counts: np.ndarray, rough: np.ndarray, now: float) -> None:
+def _fit_level(
+    plan: Plan, spans: np.ndarray, counts: np.ndarray, rough: np.ndarray, now: float
+) -> None:
     rows = np.zeros((len(rough), 2))
     for period in range(len(rough)):
         for arm in range(rough.shape[1]):
@@ -177,7 +183,7 @@ def _blocks(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Join periods into blocks, which lengthen with age and end where the allocation moved."""
     periods, arms = rough.shape
-    blocks, steps = np.zeros((2, periods, arms)), np.zeros((periods, 2))
+    blocks, steps = np.zeros((2, periods, arms)), np.zeros((periods, 4))
     exposures, weighted, shown = np.zeros(arms), np.zeros(arms), 0.0
     for period in range(periods):
         shown += spans[period].shown
@@ -197,7 +203,9 @@ def _blocks(
             weighted[arm] += n * (own + 1e-3) / expected
             exposures[arm] += n
             blocks[1, block, arm] += counts[SUM, period, arm]
-            missing += n * (1.0 if spans[period].end > cut else abs(1.0 - counts[COMPLETE, period, arm]))
+            missing += n * (
+                1.0 if spans[period].end > cut else abs(1.0 - counts[COMPLETE, period, arm])
+            )
         count, exposure, later = count + own, exposure + trials, later - own
         seasonal += expected * math.exp(season)
         steps[block, 0] += spans[period].shown / shown
@@ -218,17 +226,54 @@ def _blocks(
                 blocks[0, block, arm] = weighted[arm] * seasonal / max(levels, 1e-300)
                 weighted[arm] = exposures[arm] = 0.0
             middle = 0.5 * (spans[first].start + spans[period].end)
-            apart = (middle - time) / level.SWING_TIME + 1e-9
-            steps[block, 1] = plan.level[level.SLOW_VARIANCE] * steps[block, 0]
-            steps[block, 1] += 2.0 * plan.level[level.SWING_VARIANCE] * min(apart, 1.0)
-            steps[block, 1] = plan.T[20] * steps[block, 1] + plan.T[21] ** 2
-            steps[block, 1] += (plan.T[22] * missing / max(exposure, 1e-9)) ** 2
+            # A swing lasts from one short block to the next, and averages out within a long one.
+            apart, swing = (middle - time) / level.SWING_TIME, plan.level[level.SWING_VARIANCE]
+            length = (spans[period].end - spans[first].start) / level.SWING_TIME
+            steps[block, 1] = plan.T[20] * plan.level[level.SLOW_VARIANCE] * steps[block, 0]
+            steps[block, 2] = (
+                plan.T[28] * swing * min(apart, 1.0) / (1.0 + length * length) + plan.T[21] ** 2
+            )
+            steps[block, 3] = plan.T[29] * swing * length / (1.0 + length * length)
+            steps[block, 3] += (plan.T[22] * missing / max(exposure, 1e-9)) ** 2
             block, first, time = block + 1, period + 1, middle
             count = exposure = seasonal = missing = 0.0
     return blocks, steps[:block]
 
 
-T0 = np.array([3, .1, .3, 1, .15, .5, .4, .1, .3, .2, .3, .2, .02, 1, 2, .35, .5, 1, 1., .7, 2., .01, .3, .5])
+T0 = np.array(
+    [
+        2.5,
+        0.15,
+        0.33,
+        1.0,
+        0.18,
+        0.5,
+        0.7,
+        0.15,
+        0.14,
+        0.25,
+        0.22,
+        0.12,
+        0.01,
+        0.45,
+        2,
+        0.16,
+        0.5,
+        0.78,
+        0.92,
+        0.45,
+        1.0,
+        0.005,
+        0.35,
+        0.6,
+        1.2,
+        0.4,
+        1.5,
+        0.3,
+        2.0,
+        2.0,
+    ]
+)
 
 
 def blank_plan(n_arms: int) -> Plan:

@@ -36,9 +36,11 @@ def untaught(
             cell, n = cells[period, arm], reading[N, period, arm]
             # The latest period may be a batch of decisions whose rewards are about to come.
             is_open = period == periods - 1 and evidence.periods.spans[period].end + 1.0 > now
-            is_open &= cell[column.OUTCOMES] < cell[column.TRIALS] and evidence.periods.is_open
+            is_open &= cell[column.OUTCOMES] < cell[column.TRIALS]
             if n > 0.0 and not (silent and (is_open or reading[COMPLETE, period, arm] < SETTLED)):
-                new = int(cell[column.TRIALS if silent else column.OUTCOMES] - cell[column.TAUGHT] + 0.5)
+                new = int(
+                    cell[column.TRIALS if silent else column.OUTCOMES] - cell[column.TAUGHT] + 0.5
+                )
                 if new > 0:
                     cell[column.TAUGHT] += new
                     taught[arm] += new * reading[SUM, period, arm] / n
@@ -63,7 +65,10 @@ def untaught(
                 variance = reading[SCATTER, period, arm] / n if n else 0.0
                 low, high, highs = _two_values(count, mean, variance, least, greatest)
                 for trial in range(count):
-                    rows[row, ARM], rows[row, SHARE] = arm, count / (firsts[period + 1] - firsts[period])
+                    rows[row, ARM], rows[row, SHARE] = (
+                        arm,
+                        count / (firsts[period + 1] - firsts[period]),
+                    )
                     rows[row, VALUES + metric] = high if trial < highs else low
                     row += 1
     for period in range(periods):
@@ -84,7 +89,9 @@ def _two_values(
         return mean, mean, 0
     variance, share = min(variance, below * above), 0.5
     if min(below, above) ** 2 < variance:
-        share = below**2 / (below**2 + variance) if below < above else variance / (above**2 + variance)
+        share = (
+            below**2 / (below**2 + variance) if below < above else variance / (above**2 + variance)
+        )
     highs = int(share * count + 0.5)
     if not 0 < highs < count:
         return mean, mean, 0
@@ -102,10 +109,11 @@ def has_drifted(evidence: Evidence, delays: Delays, now: float, taught: np.ndarr
     for arm in range(len(taught)):
         total = scatter = 0.0
         for period in range(reading.shape[1]):
-            if n := reading[N, period, arm]:
+            n = reading[N, period, arm]
+            if n:
                 part = evidence.periods.cells[period, arm, column.TAUGHT] / n
                 total += part * reading[SUM, period, arm]
                 scatter += part * reading[SCATTER, period, arm]
-        if (total - taught[arm]) ** 2 > scatter + 1e-12 * total * total:
+        if (total - taught[arm]) ** 2 > 4.0 * scatter + 1e-12 * total * total:
             return True
     return False

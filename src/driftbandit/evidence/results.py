@@ -79,7 +79,9 @@ def _compared(cells: Cells, other: int) -> list[tuple[float | None, float, float
     """Each arm's difference, its interval, and its mean had it run when the baseline did."""
     found, weights = differences(cells, other), terms(cells, other).weight.sum(axis=1)
     weights = weights if weights.any() else cells.trials[:, other]
-    level = cells.base + weights @ cells.means[:, other] / weights.sum() if weights.any() else math.nan
+    level = (
+        cells.base + weights @ cells.means[:, other] / weights.sum() if weights.any() else math.nan
+    )
     rows = np.column_stack([found.value, found.low, found.high, level + found.value]).tolist()
     return [tuple(None if math.isnan(x) else x for x in row) for row in rows]  # type: ignore[misc]
 
@@ -90,7 +92,9 @@ def _chances_of_best(cells: Cells, sign: float, candidates: np.ndarray, leader: 
     is_known = candidates & ~np.isnan(found.value)
     share = (by_period.weight**2 / np.maximum(cells.trials[:, [leader]], 1e-9)).sum(axis=0)
     share /= np.maximum(by_period.weight.sum(axis=0), 1e-300)
-    later = np.abs((cells.trials * cells.means).sum(axis=0)) / np.maximum(cells.trials.sum(axis=0), 1)
+    later = np.abs((cells.trials * cells.means).sum(axis=0)) / np.maximum(
+        cells.trials.sum(axis=0), 1
+    )
     later *= np.minimum(cells.tails, 1.0)
     noise = np.random.default_rng(0).standard_normal((_DRAWS, 2, len(candidates)))
     draws = np.sqrt(np.maximum(1 - share, 0)) * noise[:, 0] + np.sqrt(share) * noise[:, 0, [leader]]
@@ -107,11 +111,15 @@ def _conclusion(
     """The status, the text, and the days that are still needed."""
     arms, evidence = experiment.arms, next(iter(experiment.strata.values()))
     if suspects:
-        return "mismatch", (
-            f"No result can be trusted: {suspects[0]} has had far more traffic than its logged "
-            "probabilities allow. Check that each decision is shown as drawn, and that none of the "
-            "other arms' is lost or cancelled."
-        ), None
+        return (
+            "mismatch",
+            (
+                f"No result can be trusted: {suspects[0]} has had far more traffic than its logged "
+                "probabilities allow. Check that each decision is shown as drawn, and that none of the "
+                "other arms' is lost or cancelled."
+            ),
+            None,
+        )
     if verdict is None:
         return "waiting", "No result yet: no outcomes have come that can be compared.", None
     leader, stay = arms[verdict.leader], "Keep the bandit on."
@@ -120,9 +128,13 @@ def _conclusion(
     former, rival = arms[verdict.former], arms[verdict.rival]
     if verdict.cycle:
         if verdict.cycle == DAY:
-            when = "from {:02.0f}:00 to {:02.0f}:00 UTC each day".format(*np.divide(verdict.phases, HOUR))
+            when = "from {:02.0f}:00 to {:02.0f}:00 UTC each day".format(
+                *np.divide(verdict.phases, HOUR)
+            )
         else:
-            first, last = (_DAYS[round(phase / DAY) - end] for end, phase in enumerate(verdict.phases))
+            first, last = (
+                _DAYS[round(phase / DAY) - end] for end, phase in enumerate(verdict.phases)
+            )
             when = f"from {first} to {last} each week" if first != last else f"each {first}"
         by = "hour" if verdict.cycle == DAY else "weekday"
         text = f"The lead recurs by {by}: {former} is better {when}, and {leader} at other times."
@@ -135,17 +147,24 @@ def _conclusion(
             return "changed", f"{changed}, and {leader} leads now. {stay}", None
         changed, cells = f" {changed}.", cells.where(cells.starts >= verdict.changed)
     found = differences(cells, verdict.leader)
-    gap, (least, most) = abs(found.value[verdict.rival]), sorted(
-        -evidence.sign * end[verdict.rival] for end in (found.low, found.high)
+    gap, (least, most) = (
+        abs(found.value[verdict.rival]),
+        sorted(-evidence.sign * end[verdict.rival] for end in (found.low, found.high)),
     )
     if math.isnan(gap):
-        return "apart", f"{leader} and {rival} have not run together, so they cannot be compared.", None
+        return (
+            "apart",
+            f"{leader} and {rival} have not run together, so they cannot be compared.",
+            None,
+        )
     lead = f"{leader} leads {rival} by {_number(gap)}"
     lead += f" (from {_number(least)} to {_number(most)})" if math.isfinite(least) else ""
     if exception := _other_leader(experiment, verdict.leader):
         text = f"The best arm differs by segment: {exception}, though {leader} leads overall."
         return "segments", f"{text} {stay}", None
-    age = experiment.now - float(min(e.periods.spans[0]["start"] for e in experiment.strata.values() if e.periods.count))
+    age = experiment.now - float(
+        min(e.periods.spans[0]["start"] for e in experiment.strata.values() if e.periods.count)
+    )
     wait = max(min(WEEK, evidence.window) - age, 0.0) if evidence.is_silent() else 0.0
     if verdict.is_settled and experiment.contextual:
         text = f"{leader} is the best single arm: {lead}. Another may be better in some contexts."
@@ -198,6 +217,8 @@ def _number(value: float) -> str:
 
 
 def _duration(seconds: float) -> str:
-    size, unit = (DAY, "day") if seconds > DAY else (HOUR, "hour") if seconds > HOUR else (60, "minute")
+    size, unit = (
+        (DAY, "day") if seconds > DAY else (HOUR, "hour") if seconds > HOUR else (60, "minute")
+    )
     count = max(math.ceil(seconds / size - 1e-6), 1)
     return f"{count:,} {unit}{'s' * (count != 1)}"

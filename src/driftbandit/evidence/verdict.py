@@ -37,7 +37,10 @@ def judge(cells: Cells, sign: float, candidates: np.ndarray) -> Verdict:
         for rival in rivals:
             if phases := _recurring(cells, Terms(*(part[:, rival] for part in lead)), cycle, step):
                 return verdict._replace(is_settled=False, former=rival, cycle=cycle, phases=phases)
-    early, late = lead.running().z(cells.width)[:-1, rivals], lead.running(-1).z(cells.width)[1:, rivals]
+    early, late = (
+        lead.running().z(cells.width)[:-1, rivals],
+        lead.running(-1).z(cells.width)[1:, rivals],
+    )
     reversed_ = (early * late < 0) & (np.minimum(abs(early), abs(late)) > CONFIRMED)
     reversed_ &= np.maximum(abs(early), abs(late)) > REVERSED
     if not reversed_.any():
@@ -50,7 +53,9 @@ def judge(cells: Cells, sign: float, candidates: np.ndarray) -> Verdict:
         return since._replace(is_settled=False)
     # A lead that has lasted twice as long as the one before it, and a week, is the lasting one.
     has_lasted = cells.ends.max() - changed > max(WEEK, 2 * (changed - cells.starts[0]))
-    return since._replace(is_settled=since.is_settled and has_lasted, former=former, changed=changed)
+    return since._replace(
+        is_settled=since.is_settled and has_lasted, former=former, changed=changed
+    )
 
 
 def top_two(cells: Cells, sign: float, candidates: np.ndarray) -> np.ndarray | None:
@@ -109,7 +114,9 @@ def _recurring(cells: Cells, lead: Terms, cycle: float, step: float) -> tuple[fl
     if np.ptp(middles) < 1.9 * cycle or not is_short.any():
         return None
     places = (middles % cycle // step).astype(int) + bins * (middles > np.median(middles[is_short]))
-    folded = np.array([np.bincount(places, part * is_short, 2 * bins) for part in lead]).reshape(4, 2, bins)
+    folded = np.array([np.bincount(places, part * is_short, 2 * bins) for part in lead]).reshape(
+        4, 2, bins
+    )
     spans = [(start, length) for start in range(bins) for length in range(1, bins)]
     inside = np.array([(np.arange(bins) - start) % bins < length for start, length in spans]).T
     halves, rest = Terms(*(folded @ inside)), Terms(*(folded @ ~inside))

@@ -39,6 +39,14 @@ def unpack(packed: Any) -> Any:
     return assemble(struct.kernel_class, zip(struct.field_dict, map(unpack, values), strict=True))
 
 
+def part(packed: Any, name: str) -> Any:
+    """One field of a state. A kernel stays packed, and is the live one."""
+    if not isinstance(packed, Packed):
+        return getattr(packed, name)
+    struct = packed._numba_type_
+    return entry_point(_read, (struct,), lean=False)(packed)[list(struct.field_dict).index(name)]
+
+
 def _deep_copy(packed: Packed, memo: dict[int, Any]) -> Packed:
     return _pack(copy.deepcopy(unpack(packed), memo))
 

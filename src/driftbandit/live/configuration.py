@@ -1,5 +1,7 @@
 """A bandit's settings with its policy: what follows from them, and whether they fit together."""
 
+import math
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -8,10 +10,19 @@ from driftbandit.limits import MAX_FEATURES, MAX_MAGNITUDE
 from driftbandit.live.features import check_features, inferred, row_width
 from driftbandit.policies.policy import Policy, Trait
 from driftbandit.policies.registry import as_policy
-from driftbandit.protocol.settings import Settings, checked_settings
-from driftbandit.protocol.values import MAX_METRICS, Context, Number, Reward, Value, checked, shown
+from driftbandit.protocol.settings import AUTO, Settings, checked_settings
+from driftbandit.protocol.values import (
+    MAX_METRICS,
+    Context,
+    Value,
+    as_metrics,
+    as_number,
+    converted,
+    shown,
+)
 
 OwnPolicies = dict[str, Policy]  # by their text, which is all that a store keeps of them
+ANY_POLICY: OwnPolicies = {}  # for a reader of a store, to whom an own policy's code is unknown
 _ROUNDING = 1e-9
 
 
@@ -32,21 +43,27 @@ def given_settings(given: Mapping[str, Any], own: OwnPolicies) -> dict[str, Any]
 class Configuration:
     def __init__(self, settings: Settings, own: OwnPolicies) -> None:
         self.settings, self.own = settings, own
-        self.policy = policy = own.get(settings.policy) or as_policy(settings.policy)
+        if own is ANY_POLICY and re.search(r"\bown:", settings.policy):
+            policy = as_policy("linear-tracker" if settings.features else "tracker")
+        else:
+            policy = own.get(settings.policy) or as_policy(settings.policy)
+        self.policy = policy
         self.contextual = policy.has(Trait.CONTEXT)
         free = (0.0, 1.0) if policy.has(Trait.BOUNDED) else (-MAX_MAGNITUDE, MAX_MAGNITUDE)
         self.bounds: tuple[float, float] = settings.reward_range or free
+        self.by_arm, self.is_guarded = bool(settings.arm_feature_kinds), bool(settings.guardrails)
         self.sign = -1.0 if settings.minimize else 1.0
         low, high = settings.reward_range or (0.0, 1.0)
         # The learner maximises (reward - origin) / unit.
         self.scaling = (high, low - high) if settings.minimize else (low, high - low)
         named = [*(settings.objective or ()), *(settings.guardrails or ())]
         self.metrics: list[str] = settings.metrics or list(dict.fromkeys(named))
-        self.default: Value | None = settings.default_reward
-        if settings.objective and self.default == 0:
-            self.default = dict.fromkeys(self.metrics, 0.0)
+        self.zero: Value = dict.fromkeys(self.metrics, 0.0) if settings.objective else 0.0
+        self.may_be_silent = settings.default_reward == AUTO and not settings.minimize
+        given = None if settings.default_reward == AUTO else settings.default_reward
+        self.default: Value | None = self.zero if given == 0 else given
         # A key's last visit may earn the reward of the trial that its first began.
-        self.longest_delay: float = settings.expire_after + (settings.sticky_for or 0.0)
+        self.window: float = settings.expire_after + (settings.sticky_for or 0.0)
 
     def changed(self, changes: Mapping[str, Any]) -> "Configuration":
         return Configuration(self.settings.changed(changes), self.own)
@@ -85,11 +102,16 @@ class Configuration:
     def weigh(self, value: Any) -> float:
         """A reward as one number."""
         if isinstance(value, dict):
-            return sum(w * value.get(name, 0.0) for name, w in self.settings.objective.items())
+            total = 0.0
+            for name, weight in (self.settings.objective or {}).items():
+                total += weight * value.get(name, 0.0)
+            return total
         return value
 
-    def clamp(self, reward: float) -> float:
-        return min(max(reward, self.bounds[0]), self.bounds[1])
+    def listed(self, value: Value) -> list[float]:
+        """Each metric in order, or NaN if it came before the bandit had that metric."""
+        given = value if isinstance(value, dict) else {}
+        return [given.get(name, math.nan) for name in self.metrics]
 
     def reward(self, given: Any, field: str = "reward") -> Value:
         """A caller's reward, checked."""
@@ -104,13 +126,13 @@ class Configuration:
     def amount(self, given: Any, field: str) -> Value:
         """A number or some of the metrics, whichever this bandit takes."""
         if self.settings.objective is None:
-            if isinstance(given, Mapping):
+            if hasattr(given, "keys"):
                 raise InputError(f"{field} must be a number. To give metrics, set objective.")
-            return checked(field, Number, given)
-        if not isinstance(given, Mapping):
+            return converted(field, as_number, given)
+        if not hasattr(given, "keys"):
             names = ", ".join(self.metrics)
             raise InputError(f"{field} must be a mapping of {names}, not {shown(given)}.")
-        value = checked(field, Reward, given)
+        value = converted(field, as_metrics, given)
         for name in value if self.settings.metrics else ():
             self._check_metric(field, name)
         return value
@@ -149,6 +171,8 @@ class Configuration:
             raise InputError(
                 f"round_seconds: {policy.name} cannot forget by the clock; tracker can."
             )
+        if settings.goal == "decide" and self.contextual:
+            raise InputError(f"goal: {policy.name} chooses by context, so it finds no one winner.")
         if self.contextual and row_width(settings) > MAX_FEATURES:
             raise InputError(f"features: they need more than {MAX_FEATURES:,} columns.")
 

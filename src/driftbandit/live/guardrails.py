@@ -4,15 +4,21 @@ For each arm and limit, a CUSUM adds up how far the metric falls outside. It is 
 rare timeout counts in full. The arm breaks the limit from when the sum reaches `THRESHOLD` until it
 is back near zero, or until a run of good values shows that the arm has changed. An arm with a
 long good record needs up to twice the threshold, so one just inside the limit is seldom blamed.
+
+Each segment has tests of its own, beside those that all share. So an outage in one segment warns
+the rest. Once an arm is known to break a limit in a segment, the shared tests keep only the other
+segments' evidence, so it goes on serving where it works. If it works nowhere, they keep it all.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from driftbandit.live.allocation import Restriction
+import numpy as np
+
+from driftbandit.evidence.periods import by_arm
+from driftbandit.kernel import compiled, inline, lean_kernel, pack
+from driftbandit.kernel.state import record_dtype
 
 THRESHOLD, RELEASE = 5.0, 1.0  # in nats
 STEP = 0.2  # tests a mean 0.1 standard deviations outside against one as far inside
@@ -22,152 +28,172 @@ CLEAR = 3.0  # standard errors beyond the limit. Short of that, an arm gets the 
 MAX_GROWTH = 30.0  # a value counts as at most this many times the largest before it
 CHANGED = math.log(1e-3)  # a run of good values that is this unlikely
 LEAST_PROBES, MOST_PROBES = 0.02, 0.2
+SHARED = 0  # the row of the tests that all segments share. Each segment's follows
+
+# An excess is how far a value lies beyond the limit, and is negative within it.
+TEST = record_dtype(
+    broken=bool,
+    evidence=float,
+    count=int,
+    square=float,  # the excess's recent mean square,
+    largest=float,  # and largest size
+    values=int,  # these four are since the evidence was last zero
+    violations=int,
+    total=float,
+    good_run=int,
+    record=float,  # the excess's mean over a long time,
+    level=float,  # and lately
+)
+LIMIT = record_dtype(metric=int, limit=float, sign=float)
 
 
-@dataclass(slots=True)
-class LimitTest:
-    """`excess` is how far a value lies beyond the limit, and is negative within it."""
+@lean_kernel
+class Tests:
+    tests: np.ndarray  # [row, arm, limit]
+    limits: np.ndarray
+    values: np.ndarray  # an outcome's metrics, after the objective
+    ranks: np.ndarray  # the allocation's
+    probes: np.ndarray
 
-    broken: bool = False
-    evidence: float = 0.0
-    count: int = 0
-    square: float = 0.0  # the excess's recent mean square,
-    largest: float = 0.0  # and largest size
-    values: int = 0  # these four are since the evidence was last zero
-    violations: int = 0
-    total: float = 0.0
-    good_run: int = 0
-    record: float = 0.0  # the excess's mean over a long time,
-    level: float = 0.0  # and lately
+    def observe(self, row: int, arm: int) -> bool:
+        """Says whether the arm has come to break a limit in that row, or has ceased to."""
+        was_serving = row == SHARED or not self._is_broken(row, arm)
+        changed = False
+        if was_serving or self._evidence_where_serving(arm, 0) < 0.0:
+            changed = self.record(SHARED, arm)
+        if row != SHARED:
+            changed = self.record(row, arm)
+            for limit in range(len(self.limits) if was_serving and changed else 0):
+                shared, left = (
+                    self.tests[SHARED, arm, limit],
+                    self._evidence_where_serving(arm, limit),
+                )
+                if 0.0 <= left < shared.evidence:
+                    shared.evidence, shared.broken = left, shared.broken and left >= THRESHOLD
+                    if not shared.broken:
+                        shared.values, shared.violations, shared.total = 0, 0, 0.0
+        return changed
 
-    def observe(self, excess: float) -> None:
-        if self.count >= 20 and self.largest:
-            excess = min(max(excess, -MAX_GROWTH * self.largest), MAX_GROWTH * self.largest)
-        self.count += 1
-        self.square += (excess * excess - self.square) / min(self.count, MEMORY)
-        self.record += (excess - self.record) / min(self.count, RECORD)
-        self.largest = max(self.largest * (1 - 1 / MEMORY), abs(excess))
-        if self.square > 0.0 and excess != 0.0:
-            step = min(STEP / math.sqrt(self.square), THRESHOLD / LEAST_VALUES / self.largest)
-            self.evidence = max(self.evidence + step * excess, 0.0)
-        self.values, self.total = self.values + 1, self.total + excess
-        self.level += (excess - self.level) / min(self.values, RECENT)
-        self.violations += excess > 0
-        self.good_run = 0 if excess > 0 else self.good_run + 1
-        if self.broken and self._has_changed():
-            self.evidence, self.count, self.largest = 0.0, 0, 0.0
-        if self.evidence == 0.0:
-            self.values, self.violations, self.total = 0, 0, 0.0
-        if self.evidence >= THRESHOLD and (self.broken or self.evidence >= self._threshold()):
-            self.broken, self.evidence = True, THRESHOLD
-        self.broken &= self.evidence > RELEASE
+    def record(self, row: int, arm: int) -> bool:
+        changed = False
+        for number in range(len(self.limits)):
+            limit, test = self.limits[number], self.tests[row, arm, number]
+            was_broken, value = test.broken, self.values[limit.metric]
+            if not math.isnan(value):
+                _observe(test, limit.sign * (value - limit.limit))
+            changed |= test.broken != was_broken
+        return changed
 
-    def lower_to(self, evidence: float) -> None:
-        if evidence < self.evidence:
-            self.evidence, self.broken = evidence, self.broken and evidence >= THRESHOLD
-            if not self.broken:
-                self.values, self.violations, self.total = 0, 0, 0.0
+    def restrict(self, row: int) -> None:
+        """Rank is the late excess as a part of the limit. Probes grow as the evidence wanes."""
+        for arm in range(len(self.ranks)):
+            badness = evidence = 0.0
+            tests = self.tests[row if self._is_broken(row, arm) else SHARED, arm]
+            for number in range(len(self.limits)):
+                test = tests[number]
+                if test.broken:
+                    badness += max(test.level, 0.0) / (abs(self.limits[number].limit) or 1.0)
+                    is_clear = test.total > CLEAR * math.sqrt(test.values * test.square)
+                    evidence = max(
+                        evidence, test.evidence if is_clear or test.values < RECENT else RELEASE
+                    )
+            self.ranks[arm] = self.probes[arm] = 0.0
+            if evidence:
+                waned = (THRESHOLD - evidence) / (THRESHOLD - RELEASE)
+                self.ranks[arm] = 1.0 + badness
+                self.probes[arm] = LEAST_PROBES * (MOST_PROBES / LEAST_PROBES) ** waned
 
-    def is_clear(self) -> bool:
-        return self.total > CLEAR * math.sqrt(self.values * self.square) or self.values < RECENT
+    def _is_broken(self, row: int, arm: int) -> bool:
+        broken = False
+        for number in range(len(self.limits)):
+            broken |= self.tests[row, arm, number].broken
+        return broken
 
-    def _threshold(self) -> float:
-        errors = -self.record * math.sqrt(min(self.count, RECORD) / self.square)
-        return THRESHOLD + min(max(errors, 0.0) ** 2, THRESHOLD)
+    def _evidence_where_serving(self, arm: int, limit: int) -> float:
+        """In the segments that have tried the arm and not held it back, or -1 if there are none."""
+        total = -1.0
+        for row in range(SHARED + 1, len(self.tests)):
+            if self.tests[row, arm, limit].count and not self._is_broken(row, arm):
+                total = max(total, 0.0) + self.tests[row, arm, limit].evidence
+        return total
 
-    def _has_changed(self) -> bool:
-        rate = max(self.violations - 1, 0) / (max(self.values - self.good_run, self.violations) + 1)
-        return self.good_run * math.log1p(-rate) < CHANGED
 
-    def dump(self) -> list[Any]:
-        since = self.values, self.violations, self.total, self.good_run, self.record, self.level
-        return [self.broken, self.evidence, self.count, self.square, self.largest, *since]
+@inline
+def _observe(test: Any, excess: float) -> None:
+    if test.count >= 20 and test.largest:
+        excess = min(max(excess, -MAX_GROWTH * test.largest), MAX_GROWTH * test.largest)
+    test.count += 1
+    test.square += (excess * excess - test.square) / min(test.count, MEMORY)
+    test.record += (excess - test.record) / min(test.count, RECORD)
+    test.largest = max(test.largest * (1 - 1 / MEMORY), abs(excess))
+    if test.square > 0.0 and excess != 0.0:
+        step = min(STEP / math.sqrt(test.square), THRESHOLD / LEAST_VALUES / test.largest)
+        test.evidence = max(test.evidence + step * excess, 0.0)
+    test.values, test.total = test.values + 1, test.total + excess
+    test.level += (excess - test.level) / min(test.values, RECENT)
+    test.violations += excess > 0
+    test.good_run = 0 if excess > 0 else test.good_run + 1
+    rate = max(test.violations - 1, 0) / (max(test.values - test.good_run, test.violations) + 1)
+    if test.broken and test.good_run * math.log1p(-rate) < CHANGED:
+        test.evidence, test.count, test.largest = 0.0, 0, 0.0
+    if test.evidence == 0.0:
+        test.values, test.violations, test.total = 0, 0, 0.0
+    if test.evidence >= THRESHOLD:
+        errors = -test.record * math.sqrt(min(test.count, RECORD) / test.square)
+        if test.broken or test.evidence >= THRESHOLD + min(max(errors, 0.0) ** 2, THRESHOLD):
+            test.broken, test.evidence = True, THRESHOLD
+    test.broken &= test.evidence > RELEASE
 
 
 class Guardrails:
-    """Each segment has tests of its own, beside those that all share, which are under None.
+    """Write an outcome's metrics to `values`. Pass `packed` to the calls."""
 
-    So an outage in one segment warns the rest. Once an arm is known to break a limit in a segment,
-    the shared tests keep only the other segments' evidence, so it goes on serving where it works.
-    If it works nowhere, they keep all the evidence.
-    """
-
-    def __init__(self, limits: Mapping[str, tuple[Any, Any]]) -> None:
-        self.limits = [
-            (metric, limit, sign)
+    def __init__(self, limits: Mapping[str, Any], metrics: Sequence[str], allocation: Any) -> None:
+        rows = [
+            (metrics.index(metric), limit, sign)
             for metric, ends in sorted(limits.items())
             for limit, sign in zip(ends, (-1.0, 1.0), strict=True)
             if limit is not None
         ]
-        self.load([])
+        self.limits, self.metrics = np.array(rows, LIMIT), metrics
+        self.values, self._allocation = np.zeros(len(metrics)), allocation
+        self.load(np.zeros((1, len(allocation.ranks), len(rows)), TEST))
 
-    def observe(self, arm: int, metrics: Mapping[str, float], segment: str | None) -> None:
-        if not self.limits:
-            return
-        was_serving = segment is None or arm not in self._restricted[segment]
-        if was_serving or not any(self._serving(arm)):
-            self.record(arm, metrics, None)
-        if segment is not None:
-            self.record(arm, metrics, segment)
-            if was_serving and arm in self._restricted[segment]:
-                self._keep_unexplained(arm)
+    def load(self, tests: np.ndarray) -> None:
+        if tests.shape[1:] != (len(self._allocation.ranks), len(self.limits)) or not len(tests):
+            raise ValueError("its guardrails have the wrong shape")
+        self.adopt(tests.astype(TEST))
+        self.was_broken: dict[tuple[int, int], list[int]] = {}  # as the alerts have told it
+        for row, arm, limit in np.argwhere(self.tests["broken"]).tolist():
+            self.was_broken.setdefault((row, arm), []).append(limit)
 
-    def record(self, arm: int, metrics: Mapping[str, float], segment: str | None) -> None:
-        """Give the metrics to one set of tests only."""
-        tests = self.tests[segment, arm]
-        for test, (metric, limit, sign) in zip(tests, self.limits, strict=True):
-            if metric in metrics:
-                test.observe(sign * (metrics[metric] - limit))
-        self._judge(segment, arm)
+    def adopt(self, tests: np.ndarray) -> None:
+        self.tests, allocation = tests.view(TEST), self._allocation
+        self.packed = pack(
+            Tests(self.tests, self.limits, self.values, allocation.ranks, allocation.probes)
+        )
+        self.observe = compiled(_observe_outcome, self.packed, 0, 0, True)
+        self.restrict = compiled(_restrict, self.packed, 0)
 
-    def restrictions(self, segment: str | None) -> dict[int, Restriction]:
-        """The arms that break a limit, ranked from the least bad."""
-        return self._restricted[None] | self._restricted.get(segment, {})
+    def make_room(self, row: int) -> None:
+        if row >= len(self.tests):
+            tests = np.zeros((2 * row, *self.tests.shape[1:]), TEST)
+            tests[: len(self.tests)] = self.tests
+            self.adopt(tests)
 
-    def broken(self, arm: int, segment: str | None) -> list[str]:
-        own, shared = (self.tests.get((name, arm), ()) for name in (segment, None))
-        pairs = (pair for tests in (own, shared) for pair in zip(tests, self.limits, strict=False))
-        return sorted({limit[0] for test, limit in pairs if test.broken})
+    def broken(self, row: int, arm: int) -> list[str]:
+        return sorted(
+            {self.metrics[m] for m in self.limits["metric"][self.tests[row, arm]["broken"]]}
+        )
 
-    def remap_arms(self, origins: Sequence[int]) -> None:
-        numbers = {old: new for new, old in enumerate(origins)}
-        self.load([[name, numbers[arm], t] for name, arm, t in self.dump() if arm in numbers])
+    def remap_arms(self, origins: Sequence[int], allocation: Any) -> None:
+        self._allocation = allocation
+        self.load(by_arm(self.tests, origins, axis=1))
 
-    def dump(self) -> list[Any]:
-        return [[*place, [test.dump() for test in tests]] for place, tests in self.tests.items()]
 
-    def load(self, saved: list[Any]) -> None:
-        self.tests: dict[tuple[str | None, int], list[LimitTest]]
-        self.tests = defaultdict(lambda: [LimitTest() for _ in self.limits])
-        self._restricted: dict[str | None, dict[int, Restriction]] = defaultdict(dict)
-        for segment, arm, tests in saved:
-            self.tests[segment, arm] = [LimitTest(*fields) for fields in tests]
-            self._judge(segment, arm)
+def _observe_outcome(tests: Tests, row: int, arm: int, is_shared: bool) -> bool:
+    return tests.observe(row, arm) if is_shared else tests.record(row, arm)
 
-    def _serving(self, arm: int) -> Iterator[list[LimitTest]]:
-        """The arm's tests in the segments that have tried it and not held it back."""
-        for segment, restricted in self._restricted.items():
-            if segment is not None and arm not in restricted and (segment, arm) in self.tests:
-                yield self.tests[segment, arm]
 
-    def _keep_unexplained(self, arm: int) -> None:
-        """Lower the shared evidence to that of the segments in which the arm still serves."""
-        if not (serving := list(self._serving(arm))):
-            return
-        for limit, shared in enumerate(self.tests[None, arm]):
-            shared.lower_to(sum(tests[limit].evidence for tests in serving))
-        self._judge(None, arm)
-
-    def _judge(self, segment: str | None, arm: int) -> None:
-        """Badness is the late excess as a part of the limit. Probes grow as the evidence wanes."""
-        badness = evidence = 0.0
-        for test, (_, limit, _) in zip(self.tests[segment, arm], self.limits, strict=True):
-            if test.broken:
-                badness += max(test.level, 0.0) / (abs(limit) or 1.0)
-                evidence = max(evidence, test.evidence if test.is_clear() else RELEASE)
-        if evidence:
-            waned = (THRESHOLD - evidence) / (THRESHOLD - RELEASE)
-            probes = LEAST_PROBES * (MOST_PROBES / LEAST_PROBES) ** waned
-            self._restricted[segment][arm] = Restriction(1.0 + badness, probes)
-        else:
-            self._restricted[segment].pop(arm, None)
+def _restrict(tests: Tests, row: int) -> None:
+    tests.restrict(row)

@@ -21,7 +21,3 @@ def alike(value: Value, other: Value) -> bool:
     if isinstance(value, dict) and isinstance(other, dict):
         return value.keys() == other.keys()
     return not isinstance(value, dict) and not isinstance(other, dict)
-
-
-def metrics_of(value: Value | None) -> dict[str, float] | None:
-    return value if isinstance(value, dict) else None

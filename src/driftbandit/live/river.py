@@ -79,6 +79,7 @@ class RiverPolicy(Policy):
                 minimize=isinstance(self.reward_obj, Metric)
                 and not _of_one_prediction(self.reward_obj).bigger_is_better,
                 max_pending=_OPEN,
+                default_reward=None,
                 floor=0,
             )
         else:

@@ -44,16 +44,17 @@ def _is_sqlite(path: Path) -> bool:
 
 def stored_table(url: str, bandit: str | None) -> tuple[Table, "Settings"]:
     """The bandit's decisions, as its `export` writes them, and its settings."""
-    from driftbandit.live.log import read_store
+    from driftbandit.live.opening import read_store
 
-    name, settings, (header, rows) = read_store(url, bandit)
+    name, state, (header, rows) = read_store(url, bandit)
     if (first := next(rows, None)) is None:
         raise InputError(f"The bandit {name!r} has no decisions in its store.")
     with TemporaryDirectory(prefix="driftbandit-") as folder:  # so that no row stays in Python
         write_table(Path(folder, "log.csv"), header, chain([first], rows))
         table = read_table(Path(folder, "log.csv"))
     table.name = name
-    return table, settings
+    default = state.learning.default
+    return table, state.settings.model_copy(update={"default_reward": default})
 
 
 def is_contextual(settings: "Settings") -> bool:

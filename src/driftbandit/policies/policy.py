@@ -25,6 +25,7 @@ class Trait(Flag):
     LIVE = auto()  # `probabilities`, `played` and `learn` work apart: late rewards, masked arms
     NEW_ARMS = auto()  # `carry_over` gives it another set of arms
     CLOCK = auto()  # once `elapse(rounds)` has been called, only such calls make it forget
+    PLANS = auto()  # where outcomes are late, it allocates from the evidence by period
     SCALE_FREE = auto()  # shifting or scaling all the rewards changes none of its choices
 
 

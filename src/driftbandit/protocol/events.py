@@ -1,4 +1,7 @@
-"""The events that change a bandit. The codec gives their stored form."""
+"""The events that change a bandit. The codec gives their stored form.
+
+An outcome restates its decision, so that a process can follow without looking anything up.
+"""
 
 from typing import Any, NamedTuple
 
@@ -12,11 +15,26 @@ class Holdout(NamedTuple):
     share: float
 
 
-class Visit(NamedTuple):
-    """What a key's term had come to before this visit. A process may no longer remember it."""
+class Details(NamedTuple):
+    """What a plain decision does without. The first `SHARED` are alike in many decisions."""
 
-    key: str
-    term: list[Any]
+    segment: str | None = None
+    position: int | None = None  # in a ranking, from 1
+    fallback: bool | None = None  # it counts only if it is rewarded, and is no fair trial
+    forced: bool | None = None  # it counts for nothing
+    holdout: Holdout | None = None
+    key: str | None = None  # a digest, since keys often identify people
+    term: int | None = None  # the number of its term's first decision, if it is a later visit
+    visit: int | None = None  # its place in the term, from 1
+    earlier: tuple[int, float] | None = None  # the key's earlier terms on this arm, and their total
+    unit: tuple[float, int, Value | None] | None = None  # the lift's trial, if the key changed arm
+    made_at: float | None = None  # if a client drew it earlier
+    context: Context | None = None
+    arm_features: dict[str, Context] | None = None
+    available: list[str] | None = None
+
+
+PLAIN, SHARED = Details(), 5
 
 
 class Created(NamedTuple):
@@ -27,58 +45,59 @@ class Created(NamedTuple):
 
 
 class Decided(NamedTuple):
-    """Keys appear only as digests, since they often identify people."""
-
     time: float
     id: str
+    number: int  # decisions' numbers rise. In a store, it is the event's place in the sequence
     arm: str
     probability: float
-    idempotency_key: str | None = None
-    request: str | None = None  # a digest of all that was asked, to tell a retry from a mistake
-    context: Context | None = None
-    key: str | None = None  # a key whose term begins
-    visit: Visit | None = None  # a key that returns
-    available: list[str] | None = None
-    position: int | None = None  # in a ranking, from 1
-    fallback: bool | None = None  # it counts only if it is rewarded
-    segment: str | None = None
-    arm_features: dict[str, Context] | None = None
-    holdout: Holdout | None = None
-    made_at: float | None = None  # if a client drew it earlier
-    redrawn: bool | None = None  # the key was already counted towards the lift
+    details: Details = PLAIN
 
 
 class Rewarded(NamedTuple):
+    """A decision's first reward. It takes the value of a `trial` from `before` to `after`.
+
+    The trial is the decision itself, or the first of its key's term, or None if there is none.
+    """
+
     time: float
-    id: str
-    reward: float  # the objective's value, if there are metrics
-    metrics: dict[str, float] | None = None
-    decided: int | None = None  # the sequence number of a decision whose id does not tell it
-    receipt: tuple[str, str] | None = None  # digests of an idempotency key and its request
+    decision: Decided
+    amount: float  # the objective's value, if there are metrics
+    value: Value
+    trial: Decided | None
+    before: Value | None
+    after: Value
+
+
+class Adjusted(Rewarded):
+    """An amount that is added to a decision's reward."""
+
+    __slots__ = ()
+
+
+class Cancelled(NamedTuple):
+    """A decision was withdrawn, and with it any `trial`."""
+
+    time: float
+    decision: Decided
+    trial: Decided | None
 
 
 class Expired(NamedTuple):
-    time: float
-    id: str
-    default: float | None = None  # what it counts as
-    metrics: dict[str, float] | None = None
-    cancelled: bool | None = None  # it was withdrawn, and counts as nothing
-
-
-class Adjusted(NamedTuple):
-    """Restates what it needs of its decision, which a process may no longer remember."""
+    """Decisions up to the number `through` have waited long enough."""
 
     time: float
-    id: str
-    arm: str
-    amount: float
-    receipt: tuple[str, str]
-    before: Value  # the decision's reward, with earlier adjustments
-    decided: int
-    metrics: dict[str, float] | None = None
-    segment: str | None = None
-    holdout: Holdout | None = None
-    visit: Visit | None = None
+    through: int
+    oldest: float  # no later one was made before this
+    counts: list[Any]  # of those that had no reward: [arm, segment, count]
+    default: Value | None = None
+
+
+class Settled(NamedTuple):
+    """Where silence counts, a contextual policy is taught trials up to the number `through`."""
+
+    time: float
+    through: int
+    trials: list[tuple[Decided, Value]]
 
 
 class Refused(NamedTuple):
@@ -89,17 +108,36 @@ class Refused(NamedTuple):
     reward: Value
 
 
+class Unmatched(NamedTuple):
+    """So many rewards wait, `since` then, for their decision; or if negative have found it.
+
+    Without `since`, they do not wait.
+    """
+
+    time: float
+    count: int
+    since: float | None = None
+
+
 class Imported(NamedTuple):
     """A row of a warm start."""
 
     time: float
     arm: str
-    reward: float
+    value: Value
     probability: float
-    context: Context | None = None
-    metrics: dict[str, float] | None = None
-    segment: str | None = None
-    arm_features: dict[str, Context] | None = None
+    details: Details = PLAIN
+
+
+class Counts(NamedTuple):
+    trials: int
+    total: float
+    squares: float | None
+
+
+class Counted(NamedTuple):
+    time: float
+    rows: list[Any]  # [time, arm, segment, its Counts, and any that they replace]
 
 
 class Configured(NamedTuple):
@@ -121,6 +159,7 @@ class ArmRemoved(NamedTuple):
 class ArmPaused(NamedTuple):
     time: float
     arm: str
+    until: float | None = None
 
 
 class ArmResumed(NamedTuple):
@@ -129,9 +168,10 @@ class ArmResumed(NamedTuple):
 
 
 class Ticked(NamedTuple):
-    """Only time has passed, for a bandit that forgets or weighs by the clock."""
+    """Time has passed, keys were linked, or the evidence is due a `review`."""
 
     time: float
+    review: bool | None = None
 
 
 class ClockReset(NamedTuple):
@@ -148,19 +188,7 @@ class UpgradeRequired(NamedTuple):
 
 
 Event = (
-    Created
-    | Decided
-    | Rewarded
-    | Expired
-    | Adjusted
-    | Refused
-    | Imported
-    | Configured
-    | ArmAdded
-    | ArmRemoved
-    | ArmPaused
-    | ArmResumed
-    | Ticked
-    | ClockReset
-    | UpgradeRequired
+    (Created | Decided | Rewarded | Cancelled | Expired | Settled | Refused | Unmatched)
+    | (Imported | Counted | Configured | ArmAdded | ArmRemoved | ArmPaused | ArmResumed)
+    | (Ticked | ClockReset | UpgradeRequired)
 )

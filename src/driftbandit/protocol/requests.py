@@ -15,9 +15,11 @@ from driftbandit.protocol.values import (
     Flag,
     Key,
     Names,
+    Number,
     Probability,
     Reward,
     Text,
+    Time,
     described,
     explained,
     list_of,
@@ -26,9 +28,11 @@ from driftbandit.protocol.values import (
     whole_number_between,
 )
 
-_Excluded: Any = list_of(Text, MAX_LIVE_ARMS)
+Excluded: Any = list_of(Text, MAX_LIVE_ARMS)
 _Count: Any = whole_number_between(1, MAX_LIVE_ARMS)
 _Age: Any = number_between(0, 1e9, " of seconds")
+_Trials: Any = whole_number_between(0, 10**12)
+_Squares: Any = number_between(0, 1e212)
 _LocalId = Annotated[
     str,
     Field(pattern=rf"^{LOCAL_PREFIX}[\x21-\x7e]{{1,100}}$"),
@@ -55,7 +59,7 @@ class Situation(Arguments):
 
     context: Features | None = Field(None, description="Named numbers and texts.")
     available: Names | None = Field(None, description="The arms that may be chosen.")
-    exclude: _Excluded | None = Field(None, description="Arms that may not be chosen.")
+    exclude: Excluded | None = Field(None, description="Arms that may not be chosen.")
     segment: Text | None = Field(None, description="A group that may have its own best arm.")
     arm_features: FeaturesByArm | None = Field(None, description="For this request, by arm.")
     key: Key | None = Field(None, description="Keeps its arm for `sticky_for` seconds.")
@@ -63,6 +67,7 @@ class Situation(Arguments):
 
 class DecisionRequest(Situation):
     idempotency_key: Text | None = Field(None, description="A retry gets the same decision.")
+    force: Text | None = Field(None, description="Show this arm, and leave it out of all evidence.")
 
 
 class RankingRequest(DecisionRequest):
@@ -79,6 +84,8 @@ class LocalDecision(Situation):
     age: _Age = Field(0.0, description="Seconds since it was made.")
     position: _Count | None = Field(None, description="In a ranking, from 1.")
     fallback: Flag = Field(False, description="It counts only once it is rewarded.")
+    held_out: Flag | None = Field(None, description="Whether it was drawn for the holdout.")
+    forced: Flag = Field(False, description="It is left out of all evidence.")
 
 
 class PastRow(Arguments):
@@ -92,18 +99,39 @@ class PastRow(Arguments):
     arm_features: FeaturesByArm | None = None
 
 
-class RewardRequest(Arguments):
+class CountRow(Arguments):
+    """The trials of one arm in one period, such as a day."""
+
+    time: Time | None = None
+    arm: Text
+    trials: _Trials
+    reward: Number = Field(description="The sum of their rewards.")
+    squares: _Squares | None = Field(None, description="The sum of their rewards' squares.")
+    segment: Text | None = None
+
+
+class OutcomeRequest(Arguments):
+    time: Time | None = Field(None, description="When it happened, if not just now.")
+    wait: Flag = Field(False, description="Keep it if its decision has not come yet.")
+
+
+class RewardRequest(OutcomeRequest):
     id: Text
     reward: Reward
 
 
-class KeyRewardRequest(Arguments):
+class OrderRow(Arguments):
     key: Key
     reward: Reward
-    idempotency_key: Text | None = Field(None, description="Names this order among the key's.")
+    time: Time | None = Field(None, description="When it happened, if not just now.")
+    idempotency_key: Key | None = Field(None, description="Names this order among the key's.")
 
 
-class AdjustmentRequest(Arguments):
+class KeyRewardRequest(OrderRow, OutcomeRequest):
+    pass
+
+
+class AdjustmentRequest(OutcomeRequest):
     id: Text
     amount: Reward
     idempotency_key: Text = Field(description="A retry counts once.")

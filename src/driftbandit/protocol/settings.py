@@ -53,6 +53,10 @@ def _limits(kind: Any, wanted: str, most: int, of: str) -> Any:
     return mapping_of(Annotated[ends, AfterValidator(_ordered)], most, of)
 
 
+AUTO = "auto"  # silence counts as 0 if most decisions go unanswered, and no zero is reported
+_Default = either(lambda value: isinstance(value, str) and value == AUTO, Literal["auto"], Reward)
+_Default = _Default | None
+_Goal = Annotated[Literal["earn", "decide"], described("'earn' or 'decide'")]
 _Range: Any = Annotated[pair_of(Number, "a low and a higher value"), AfterValidator(_rising)]
 _Kind = Annotated[Literal["number", "text"], described("'number', 'text' or a list of values")]
 _Kinds = mapping_of(
@@ -81,15 +85,15 @@ class SettingKeywords(TypedDict, total=False):
     minimize: Annotated[bool, _Rule(Flag, False, "Rewards are costs.")]
     floor: Annotated[float | None, _Rule(Share, None, "Each available arm's least share.")]
     expire_after: Annotated[
-        float, _Rule(Seconds, 3600.0, "Seconds for which a decision takes its reward.")
+        float, _Rule(Seconds, 30 * 86_400.0, "Seconds for which a decision takes its reward.")
     ]
     default_reward: Annotated[
-        float | Mapping[str, float] | None,
-        _Rule(Reward, None, "What a decision without a reward counts as."),
+        float | Mapping[str, float] | Literal["auto"] | None,
+        _Rule(_Default, AUTO, "What a decision without a reward counts as."),
     ]
     max_pending: Annotated[
-        int,
-        _Rule(whole_number_between(1, MAX_PENDING), 100_000, "Beyond this, the oldest expires."),
+        int | None,
+        _Rule(whole_number_between(1, MAX_PENDING), None, "Beyond this, the oldest expires."),
     ]
     sticky_for: Annotated[
         float | None, _Rule(Seconds, None, "Seconds for which a key keeps its arm.")
@@ -136,7 +140,11 @@ class SettingKeywords(TypedDict, total=False):
         float, _Rule(number_between(0, 0.99), 0.0, "The share of traffic kept on the baseline.")
     ]
     baseline: Annotated[
-        str | None, _Rule(Text, None, "The holdout's arm. Without one, an even split.")
+        str | None, _Rule(Text, None, "The arm that others are compared with, and the holdout's.")
+    ]
+    goal: Annotated[
+        Literal["earn", "decide"],
+        _Rule(_Goal, "earn", "To earn the most, or to find the arm to ship soonest."),
     ]
 
 

@@ -1,19 +1,25 @@
-"""The kinds of value that callers pass, their limits, and messages that name a fault plainly."""
+"""The kinds of value that callers pass, their limits, and messages that name a fault plainly.
+
+Those of every decision are plain functions, since Pydantic takes longer than the decision does.
+Its types for them call the same functions.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cache
 from itertools import islice
 from numbers import Integral, Real
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
+from uuid import UUID
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     TypeAdapter,
     ValidationError,
     WithJsonSchema,
@@ -26,12 +32,13 @@ from driftbandit.limits import MAX_MAGNITUDE
 MAX_LIVE_ARMS = 1_000
 MAX_TEXT = 200  # characters in a name, a key or a feature's value
 MAX_BATCH = 100_000
-MAX_PENDING = 10**6
+MAX_PENDING = 10**9
 MAX_NAMED_FEATURES = 100
 MAX_METRICS = 20
 MAX_SEGMENTS = 1_000
 MAX_TIME = 1e11  # seconds since 1970: the year 5138, or any date since 1973 in milliseconds
 
+T = TypeVar("T")
 STRICT = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
 
@@ -83,10 +90,98 @@ def whole_number_between(low: int, high: int) -> Any:
     return Annotated[int, Field(ge=low, le=high), BeforeValidator(_as_int), wanted]
 
 
-def _printable(value: str) -> str:
-    if not value.isprintable() and any(c < " " for c in value):
+def as_text(value: Any) -> str:
+    if not (isinstance(value, str) and 0 < len(value) <= MAX_TEXT) or value.isspace():
+        raise ValueError(f"must be text of 1 to {MAX_TEXT} characters, not {shown(value)}")
+    if not value.isprintable() and any(c < " " or "\ud800" <= c <= "\udfff" for c in value):
         raise ValueError(f"cannot hold control characters, as {shown(value)} does")
-    return str(value)
+    return value if type(value) is str else str.__str__(value)
+
+
+def as_key(key: Any) -> str:
+    is_whole = type(key) is not str and isinstance(key, Integral) and not isinstance(key, bool)
+    return as_text(str(key) if isinstance(key, UUID) or (is_whole and abs(key) < 1e199) else key)
+
+
+def as_number(value: Any) -> float:
+    try:
+        number = float(value) if type(value) in (float, int, bool) else _as_float(value)
+        if -MAX_MAGNITUDE <= number <= MAX_MAGNITUDE:
+            return number
+    except (ValueError, OverflowError):
+        pass
+    limits = f"from {-MAX_MAGNITUDE:g} to {MAX_MAGNITUDE:g}"
+    raise ValueError(f"must be a number {limits}, not {shown(value)}")
+
+
+def as_time(value: Any) -> float:
+    """A datetime, its ISO text, or seconds since 1970. One without a zone is in local time."""
+    try:
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if getattr(getattr(moment, "dtype", None), "kind", None) == "M":  # NumPy's are in UTC
+            moment = moment.astype("datetime64[us]").astype(float) / 1e6
+        seconds = moment.timestamp() if isinstance(moment, datetime) else as_number(moment)
+    except (ValueError, OverflowError):
+        raise ValueError(f"must be a datetime, or seconds since 1970, not {shown(value)}") from None
+    if isinstance(value, bool) or abs(seconds) >= MAX_TIME:
+        raise ValueError(f"must be in seconds since 1970. Is {seconds:g} in milliseconds?")
+    return seconds
+
+
+def _as_named(values: Any, convert: Callable[[Any], T], most: int, of: str) -> dict[str, T]:
+    if type(values) is not dict and not isinstance(values, Mapping):
+        raise ValueError(f"must be a mapping of {of}, not {shown(values)}")
+    if len(values) > most:
+        raise ValueError(f"may have at most {most:,} {of}")
+    found, place = {}, ""
+    try:
+        for given, value in values.items():
+            place = ": a name"
+            name = as_text(given)
+            place = name
+            found[name] = convert(value)
+    except ValueError as error:
+        raise ValueError(_joined(place if place == ": a name" else f".{place}", error)) from None
+    return found
+
+
+def as_metrics(values: Any) -> dict[str, float]:
+    if not (metrics := _as_named(values, as_number, MAX_METRICS, "metrics")):
+        raise ValueError("cannot be empty")
+    return metrics
+
+
+def as_reward(value: Any) -> "Value":
+    return as_metrics(value) if isinstance(value, Mapping) else as_number(value)
+
+
+def _as_feature(value: Any) -> float | str:
+    return as_text(value) if isinstance(value, str) else as_number(value)
+
+
+def as_features(values: Any) -> "Context":
+    return _as_named(values, _as_feature, MAX_NAMED_FEATURES, "named features")
+
+
+def converted(field: str, convert: Callable[[Any], T], value: Any) -> T:
+    """The value in its stored form, by one of the functions above, or an InputError."""
+    try:
+        return convert(value)
+    except ValueError as error:
+        raise InputError(_sentence(_joined(field, error))) from None
+
+
+def _joined(place: str, fault: Exception) -> str:
+    """A fault within a value begins with the rest of its place."""
+    return f"{place}{'' if str(fault)[:1] in '.:' else ' '}{fault}"
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith("?") else f"{text}."
+
+
+def _kind(kind: Any, convert: Callable[[Any], Any], **schema: Any) -> Any:
+    return Annotated[kind, PlainValidator(convert), WithJsonSchema(schema)]
 
 
 def _as_list(most: int) -> BeforeValidator:
@@ -142,41 +237,32 @@ def _distinct(names: list[str]) -> list[str]:
     return names
 
 
-def _as_text(key: Any) -> Any:
-    return str(key) if isinstance(key, Integral) and not isinstance(key, bool) else key
+def _as_arm_features(features: Any) -> "Context":
+    if isinstance(features, list | tuple) or getattr(features, "ndim", None) == 1:
+        by_place = {f"x{n}": value for n, value in enumerate(features, 1)}
+        features = features.to_dict() if hasattr(features, "to_dict") else by_place
+    if not (features := as_features(features)):
+        raise ValueError("cannot be empty")
+    return features
 
 
-def _named_by_place(features: Any) -> Any:
-    is_vector = isinstance(features, list | tuple) or getattr(features, "ndim", None) == 1
-    if is_vector and hasattr(features, "to_dict"):  # a row of a data frame
-        return features.to_dict()
-    return {f"x{n}": value for n, value in enumerate(features, 1)} if is_vector else features
-
-
-def _is_mapping(value: Any) -> bool:
-    return isinstance(value, Mapping)
-
-
-Text = Annotated[
-    str,
-    Field(min_length=1, max_length=MAX_TEXT, pattern=r"\S"),
-    described(f"text of 1 to {MAX_TEXT} characters"),
-    AfterValidator(_printable),
-]
-Key = Annotated[Text, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "integer"]})]
+_TEXT = {"minLength": 1, "maxLength": MAX_TEXT, "pattern": r"\S"}
+_NUMBER = {"minimum": -MAX_MAGNITUDE, "maximum": MAX_MAGNITUDE}
+Text: Any = _kind(str, as_text, type="string", **_TEXT)
+Key: Any = _kind(str, as_key, type=["string", "integer"])
+Time: Any = _kind(float, as_time, type=["number", "string"], examples=["2027-01-01T09:30:00Z"])
 Flag = Annotated[bool, described("true or false")]
-Number: Any = number_between(-MAX_MAGNITUDE, MAX_MAGNITUDE)
+Number: Any = _kind(float, as_number, type="number", **_NUMBER)
 Share: Any = number_between(0, 1)
 Probability: Any = number_between(1e-300, 1)
 Seconds: Any = number_between(1e-6, 1e9, " of seconds")
 Names: Any = Annotated[list_of(Text, MAX_LIVE_ARMS, least=1), AfterValidator(_distinct)]
-Metrics: Any = Annotated[mapping_of(Number, MAX_METRICS, "metrics"), Field(min_length=1)]
-Reward: Any = Annotated[
-    either(_is_mapping, Metrics, Number), WithJsonSchema({"type": ["number", "boolean", "object"]})
-]
-FeatureValue: Any = either(lambda value: isinstance(value, str), Text, Number)
-Features: Any = mapping_of(FeatureValue, MAX_NAMED_FEATURES, "named features")
-FeaturesOfArm: Any = Annotated[Features, Field(min_length=1), BeforeValidator(_named_by_place)]
+Metrics: Any = _kind(dict, as_metrics, type="object", additionalProperties={"type": "number"})
+Reward: Any = _kind(Any, as_reward, type=["number", "boolean", "object"])
+Features: Any = _kind(
+    dict, as_features, type="object", additionalProperties={"type": ["number", "string"]}
+)
+FeaturesOfArm: Any = _kind(dict, _as_arm_features, type=["object", "array"])
 FeaturesByArm: Any = mapping_of(FeaturesOfArm, MAX_LIVE_ARMS, "arms")
 
 Value = float | dict[str, float]  # a checked reward: a number, or a number for each metric
@@ -208,7 +294,7 @@ def explained(fault: Mapping[str, Any], field: str = "", known: Iterable[str] = 
     place = "".join(steps).removeprefix(".")
     match fault["type"]:
         case "value_error":
-            return f"{place} {fault['ctx']['error']}."
+            return _sentence(_joined(place, fault["ctx"]["error"]))
         case "missing":
             return f"{place} is missing."
         case "too_short":

@@ -126,6 +126,6 @@ def _fields_of(result: Any, kind: Any = None) -> dict[str, Any]:
 
 
 # JSON has no infinity, so an interval without an end has null.
-Lift: Any = create_model("Lift", **_fields_of(results.Lift, float | None))
+Lift: Any = create_model("Lift", **_fields_of(results.Interval, float | None))
 _ADDED: dict[str, Any] = {"lift": (Lift | None, ...), "settings": (dict[str, Any], ...)}
 Stats: Any = create_model("Stats", **_fields_of(results.Stats) | _ADDED)

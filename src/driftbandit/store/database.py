@@ -3,6 +3,7 @@
 import copy
 import os
 import re
+import secrets
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,8 @@ from typing import Any, Self
 
 from driftbandit.errors import InputError, StoreError, newer_format, suggestion
 from driftbandit.forks import guard
-from driftbandit.store.schema import BANDIT_TABLES, FORMAT, SCHEMA
+from driftbandit.protocol.codec import FORMAT
+from driftbandit.store.schema import BANDIT_TABLES, SCHEMA
 
 PATIENCE = 10.0  # seconds to wait for a lock, a connection or an answer
 PROBE_BYTES = 2**17  # that `check_writable` writes
@@ -104,6 +106,15 @@ class Database(ABC):
             finally:
                 self.patience = usual
 
+    def secret(self) -> str:
+        """What keys the digests. An earlier format has none, so its tables are first brought up to date."""
+        with self.lock:
+            if "driftbandit_secret" not in self.tables():
+                with self.writing(), self.slow_statements():
+                    if "driftbandit_secret" not in self.tables():
+                        self._add_tables()
+            return self.run("SELECT secret FROM driftbandit_secret")[0][0]
+
     def bandits(self) -> dict[str, int]:
         return dict(sorted(self.read("SELECT name, id FROM driftbandit_bandits")))
 
@@ -149,8 +160,12 @@ class Database(ABC):
             raise StoreError(f"{self.label} is not a driftbandit store.")
         with self.writing():
             if "driftbandit_format" not in self.tables():
-                for statement in SCHEMA.format(format=FORMAT, **self.dialect).split(";"):
-                    self.run(statement)
+                self._add_tables()
+
+    def _add_tables(self) -> None:
+        for statement in SCHEMA.format(format=FORMAT, **self.dialect).split(";"):
+            self.run(statement)
+        self.run("INSERT INTO driftbandit_secret VALUES (?)", [secrets.token_hex(32)])
 
     def _failure(self, fault: Exception | str) -> StoreError:
         reason = str(fault).strip().partition("\n")[0].rstrip(".")

@@ -1,5 +1,6 @@
 """Creates a bandit, and changes its arms and settings. Every check comes before any change."""
 
+import math
 import secrets
 import warnings
 from collections.abc import Mapping
@@ -7,28 +8,25 @@ from typing import Any
 
 from driftbandit.errors import Conflict, InputError
 from driftbandit.live.calls.requests import check_room_for_segments
-from driftbandit.live.calls.warm import warm_events
 from driftbandit.live.configuration import Configuration, OwnPolicies, check_arm
 from driftbandit.live.learning.learner import new_learner, problem_of, size_of
 from driftbandit.live.learning.learning import Learning
 from driftbandit.live.state.journal import Journal
 from driftbandit.live.state.state import State
-from driftbandit.live.state.transitions import apply
 from driftbandit.protocol import events
-from driftbandit.protocol.events import Event
 from driftbandit.protocol.settings import Settings
-from driftbandit.protocol.values import MAX_LIVE_ARMS, FeaturesOfArm, Text, checked
+from driftbandit.protocol.values import MAX_LIVE_ARMS, FeaturesOfArm, Seconds, Text, checked
 
 
-def new_state(
+def new_bandit(
     names: list[str],
     given: dict[str, Any],
     own: OwnPolicies,
     seed: int | None,
     now: float,
-    warm_start: Any,
-) -> tuple[State, list[Event]]:
-    """A new bandit, and the events that made it."""
+    secret: str,
+    salt: str | None,
+) -> tuple[State, events.Created]:
     default = Configuration(Settings(), own)
     if "policy" not in given and (given.get("arm_features") or given.get("arm_feature_kinds")):
         given = given | {"policy": "linear-tracker"}
@@ -36,19 +34,17 @@ def new_state(
     config = default.changed(changes)
     config.check(names)
     _warn_if_for_study(config)
-    state = State(now, names, config, secrets.randbits(63) if seed is None else seed)
-    state.learning.pool.start()
-    history: list[Event] = [events.Created(now, names, changes, state.seed)]
-    for event in () if warm_start is None else warm_events(warm_start, state):
-        apply(state, event)
-        history.append(event)
-    state.monitoring.alerts.clear()  # they are of the past
-    return state, history
+    seed = secrets.randbits(63) if seed is None else seed
+    state = State(now, names, config, seed, secret, salt or str(seed))
+    state.learning.pool.learner.start()  # type: ignore[union-attr]
+    if config.settings.goal == "decide":
+        state.learning.review()
+    return state, events.Created(now, names, changes, seed)
 
 
 def compile_learner(config: Configuration, names: list[str]) -> None:
     """Do the slow part of starting a learner, before any lock is held."""
-    Learning(config, names, 0, 0.0).pool.start()
+    Learning(config, names, 0, 0.0).pool.learner.start()  # type: ignore[union-attr]
 
 
 def planned(state: State, given: Mapping[str, Any], names: list[str] | None = None) -> Any:
@@ -75,7 +71,7 @@ def update(journal: Journal, given: Mapping[str, Any], names: list[str] | None =
     for name in added:
         journal.write(events.ArmAdded(now, name))
     for name in removed:
-        journal.write(events.ArmRemoved(now, name))
+        _remove(journal, name)
     if changes:
         journal.write(events.Configured(now, changes))
 
@@ -110,31 +106,42 @@ def remove_arm(journal: Journal, name: Any) -> None:
     if _spare(state, name) == state.settings.baseline:
         raise Conflict(f"arm: {name!r} is the baseline. Configure another first.")
     _check(state, state.config.without_arm(name), [other for other in state.names if other != name])
-    journal.write(events.ArmRemoved(journal.now, str(name)))
+    _remove(journal, str(name))
 
 
-def pause_arm(journal: Journal, name: Any) -> None:
-    journal.write(events.ArmPaused(journal.now, _spare(journal.state, name)))
+def pause_arm(journal: Journal, name: Any, seconds: Any) -> None:
+    """A pause for a time never shortens one that is under way."""
+    until = None if seconds is None else journal.now + checked("seconds", Seconds, seconds)
+    arm = journal.state.arms[name := _spare(journal.state, name)]
+    if not (until and arm.paused and until <= (arm.resumes or math.inf)):
+        resume_arm(journal, name)
+        journal.write(events.ArmPaused(journal.now, name, until))
 
 
 def resume_arm(journal: Journal, name: Any) -> None:
     check_arm("arm", name := checked("arm", Text, name), journal.state.arms)
-    journal.write(events.ArmResumed(journal.now, name))
+    if journal.state.arms[name].paused:
+        journal.write(events.ArmResumed(journal.now, name))
+
+
+def _remove(journal: Journal, name: str) -> None:
+    """Each event turns an arm on or off, so that the log can be read back from the present."""
+    resume_arm(journal, name)
+    journal.write(events.ArmRemoved(journal.now, name))
 
 
 def _effective(config: Configuration, given: Mapping[str, Any]) -> dict[str, Any]:
     stored = vars(config.settings)
-    if given.get("baseline") and not given.get("holdout", stored["holdout"]):
-        raise InputError("baseline needs a holdout, the share of traffic that is kept on it.")
     return {k: v for k, v in config.implied_by(given).items() if v != stored[k]}
 
 
 def _check(state: State, config: Configuration, names: list[str]) -> None:
     config.check(names)
     _check_features_of_all(state, config, names)
-    horizon = state.learning.pool.horizon if config.settings.policy == state.settings.policy else 0
+    learner: Any = state.learning.pool.learner
+    horizon = learner.horizon if config.settings.policy == state.settings.policy else 0
     size = size_of(new_learner(config, problem_of(config, len(names), horizon)))
-    check_room_for_segments(len(state.learning.segments.by_name), len(names), size)
+    check_room_for_segments(state, 0, len(names), size)
 
 
 def _check_features_of_all(state: State, config: Configuration, names: list[str]) -> None:

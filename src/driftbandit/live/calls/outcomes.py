@@ -1,110 +1,369 @@
-"""Checks rewards, adjustments and cancellations, and makes them events. Call in a transaction."""
+"""Checks rewards, orders, adjustments and cancellations, and makes them events.
+
+Call in a transaction. `time` is when the outcome happened, or None for now. With `wait`, an outcome
+whose decision has not come is kept, and joined to it when it does.
+"""
 
 import json
-import re
 from typing import Any
 
 from driftbandit.errors import Conflict, ExpiredDecision, InputError, UnknownDecision
+from driftbandit.live.calls import keys
 from driftbandit.live.configuration import Configuration
-from driftbandit.live.metrics import alike, metrics_of, plus
-from driftbandit.live.state.journal import UNKNOWN, Journal
-from driftbandit.live.state.keys import digest
-from driftbandit.live.state.state import CANCELLED, total_key
+from driftbandit.live.ledger.ledger import (
+    CANCELLED,
+    EXPIRED,
+    PERSON,
+    RECEIPT,
+    WAITING,
+    Order,
+    Outcome,
+    Term,
+)
+from driftbandit.live.metrics import alike, plus, times
+from driftbandit.live.state.journal import Journal
+from driftbandit.live.state.state import plain_digest
 from driftbandit.protocol import events
+from driftbandit.protocol.events import Decided
 from driftbandit.protocol.results import LOCAL_PREFIX, RETRY_PREFIX
-from driftbandit.protocol.values import Key, Text, Value, checked, shown
+from driftbandit.protocol.values import MAX_TEXT, Value, as_key, as_text, as_time, converted, shown
 
-Receipt = tuple[str, str]
-PLAIN_NUMBERS = {float, int, bool}  # which need no more checking than their range
-_ID = re.compile(rf"[0-9]{{1,18}}-[0-9]{{1,10}}|{LOCAL_PREFIX}[\x21-\x7e]{{1,100}}")
+MAX_WAITING, MAX_WAITING_EACH = 10**6, 100  # outcomes: in all, and for one decision or key
+AHEAD = 3600.0  # seconds by which a caller's clock may lead the bandit's
 
 
-def reward(journal: Journal, id: Any, given: Any, receipt: Receipt | None = None) -> bool:
+class NothingToRefund(Conflict):
+    """A key's refund has no order before it."""
+
+
+def reward(journal: Journal, id: Any, given: Any, time: Any = None, wait: bool = False) -> bool:
     value, config = _checked_reward(journal.state.config, given)
-    if is_new := _is_new(journal, id, value):
-        _record(journal, config, {id: value}, receipt)
-    return is_new
+    when = journal.now if time is None else happened(journal, time)
+    if wait and _is_to_come(journal, id):
+        return _wait(journal, id, ["reward", id, value, when])
+    if made := _unrewarded(journal, id, value, when):
+        credit(journal, config, made, value)
+        if journal.state.waiting:
+            join_waiting(journal, id)
+    return made is not None
 
 
-def reward_all(journal: Journal, pairs: list[Any]) -> int:
-    config, new = journal.state.config, dict[str, Value]()
-    (low, high), pending = journal.state.plain_bounds, journal.state.pending
-    for place, pair in enumerate(pairs):
+def reward_all(journal: Journal, items: list[Any]) -> int:
+    config, new = journal.state.config, dict[str, tuple[Decided, Value]]()
+    for place, item in enumerate(items):
         try:
-            id, given = _pair(pair)
-            if type(given) in PLAIN_NUMBERS and low <= given <= high:
-                value: Value = float(given)
-            else:
-                value, config = _checked_reward(config, given)
-            is_new = (type(id) is str and id in pending) or _is_new(journal, id, value)
-            if is_new and new.setdefault(id, value) != value:
-                raise Conflict(f"reward: decision {id} already has {new[id]}, not {value}.")
+            id, given, time = _item(item)
+            value, config = _checked_reward(config, given)
+            made = _unrewarded(
+                journal, id, value, journal.now if time is None else happened(journal, time)
+            )
+            if made and new.setdefault(id, (made, value))[1] != value:
+                raise Conflict(f"reward: decision {id} already has {new[id][1]}, not {value}.")
         except InputError as error:
             raise type(error)(f"rewards[{place}]: {error}") from None
-    _record(journal, config, new)
+    for id, (made, value) in new.items():
+        credit(journal, config, made, value)
+        config = journal.state.config
+        if journal.state.waiting:
+            join_waiting(journal, id)
     return len(new)
 
 
-def reward_each(journal: Journal, pairs: list[Any]) -> list[bool | InputError]:
+def reward_each(journal: Journal, items: list[Any], wait: bool) -> list[bool | InputError]:
     results: list[bool | InputError] = []
-    for pair in pairs:
+    for item in items:
         try:
-            results.append(reward(journal, *_pair(pair)))
+            results.append(reward(journal, *_item(item), wait))
         except InputError as error:
             results.append(error.with_traceback(None))
     return results
 
 
-def reward_key(journal: Journal, key: Any, given: Any, idempotency_key: Any) -> bool:
-    config, key, receipt = journal.state.config, digest(checked("key", Key, key)), None
-    names_an_order = isinstance(idempotency_key, str) and not idempotency_key.startswith(
-        RETRY_PREFIX
-    )
-    is_refund = names_an_order and _is_refund(config, given)
+def reward_key(
+    journal: Journal, key: Any, given: Any, name: Any = None, time: Any = None, wait: bool = False
+) -> bool:
+    """`name` is the idempotency key."""
+    plain, config = plain_digest(converted("key", as_key, key)), journal.state.config
+    name = None if name is None else converted("idempotency_key", as_key, name)
+    is_order = name is not None and not name.startswith(RETRY_PREFIX)
+    is_refund = is_order and _is_refund(journal, given)
     value = _amount(config, given, "reward") if is_refund else _checked_reward(config, given)[0]
-    if idempotency_key is not None and not (
-        receipt := _receipt(journal, idempotency_key, key, value)
-    ):
-        return False
-    term = journal.term(key)
-    if term is None or term.latest is None:
-        raise UnknownDecision("key: this bandit has no recent decision for it.")
-    if is_refund and term.paid is None:
-        raise Conflict("key: its present term has no order to refund. Use adjust, with an id.")
-    if receipt and names_an_order and (is_refund or not _is_open(journal, term.latest)):
-        _adjust(journal, str(term.paid) if is_refund else term.latest, value, receipt)
-        return True
-    try:
-        return reward(journal, term.latest, value, receipt)
-    except Conflict as error:
-        raise Conflict(f"{error} To add another order, give each an idempotency_key.") from None
+    names = name and [
+        receipt_key(journal, plain, name),
+        is_order and journal.state.digest(f"order\0{name}"),
+    ]
+    when = journal.now if time is None else happened(journal, time)
+    return _order(journal, journal.state.keyed(plain), value, names, is_refund, when, wait)
 
 
-def adjust(journal: Journal, id: Any, given: Any, idempotency_key: Any) -> bool:
+def adjust(journal: Journal, id: Any, given: Any, name: Any, wait: bool = False) -> bool:
     amount = _amount(journal.state.config, given, "amount")
-    if _is_open(journal, id):
+    name = converted("idempotency_key", as_text, name)
+    if wait and (_is_to_come(journal, id) or _is_open(journal, *_found(journal, id), journal.now)):
+        return _wait(journal, id, ["adjust", id, amount, name])
+    made, outcome = _found(journal, id)
+    if _is_open(journal, made, outcome, journal.now):
         raise Conflict(f"id: decision {id} has no reward to adjust yet. Give it one first.")
-    _outcome(journal, id)
-    if receipt := _receipt(journal, idempotency_key, id, amount):
-        _adjust(journal, id, amount, receipt)
-    return receipt is not None
+    if _is_repeat(journal, receipt := receipt_key(journal, id, name), amount):
+        return False
+    if made is None:
+        raise ExpiredDecision(f"id: decision {id} is no longer kept, so it cannot be adjusted.")
+    add_amount(journal, made, _reward_of(journal, id, outcome, amount), amount)
+    journal.ledger.put(RECEIPT, receipt, _content(amount), journal.now)
+    return True
 
 
-def cancel(journal: Journal, id: Any) -> bool:
-    if _is_open(journal, id):
-        journal.write(events.Expired(journal.now, id, cancelled=True))
-        return True
-    if (outcome := _outcome(journal, id)) is None:
-        raise ExpiredDecision(f"id: decision {id} has expired, so it cannot be cancelled.")
-    if outcome != CANCELLED:
-        raise Conflict(f"id: decision {id} has a reward, so it cannot be cancelled.")
-    return False
+def cancel(journal: Journal, id: Any, wait: bool = False) -> bool:
+    if wait and _is_to_come(journal, id):
+        return _wait(journal, id, ["cancel", id])
+    made, outcome = _found(journal, id)
+    if made is None or not _is_open(journal, made, outcome, journal.now):
+        if outcome in (None, EXPIRED):
+            raise ExpiredDecision(f"id: decision {id} has expired, so it cannot be cancelled.")
+        if outcome != CANCELLED:
+            raise Conflict(f"id: decision {id} has a reward, so it cannot be cancelled.")
+        return False
+    withdraw(journal, made)
+    return True
 
 
-def _pair(pair: Any) -> tuple[Any, Any]:
-    if not isinstance(pair, (tuple, list)) or len(pair) != 2:
-        raise InputError(f"expected (id, reward), not {shown(pair)}.")
-    return pair[0], pair[1]
+def withdraw(journal: Journal, made: Decided) -> None:
+    trial: Decided | None = made
+    if made.details.key:
+        term, trial = keys.term_of(journal, made), None
+        if term:
+            latest = term.previous or term.trial.id if term.latest == made.id else term.latest
+            term = term._replace(visits=term.visits - 1, latest=latest)
+            keys.keep(journal, *keys.person_of(journal, made.details.key), term)
+            trial = None if term.visits else term.trial  # the key never met its arm
+    journal.write(events.Cancelled(journal.now, made, trial))
+    journal.ledger.settle(made, CANCELLED)
+
+
+def join_waiting(journal: Journal, *targets: str | None) -> None:
+    """Give the outcomes that waited for these decisions or keys, in the order in which they happened."""
+    for target in filter(None, targets) if journal.state.waiting else ():
+        if not (
+            calls := journal.ledger.get(WAITING, key := journal.state.digest(f"waiting\0{target}"))
+        ):
+            continue
+        journal.ledger.put(WAITING, key, None, journal.now)
+        for since, (kind, *arguments) in sorted(
+            calls, key=lambda one: (one[1][0] == "adjust", one[1][0] == "order" and one[1][5])
+        ):
+            journal.write(events.Unmatched(journal.now, -1, since))
+            try:
+                _WAITING_CALLS[kind](journal, *arguments, True)
+            except InputError:  # its caller has long gone
+                journal.write(events.Unmatched(journal.now, 1))
+
+
+def move_later_orders(journal: Journal, digest: str, start: float) -> None:
+    """A term has come to light that began then, so later orders may have gone to the wrong one."""
+    digest, person = keys.person_of(journal, digest)
+    for order in [order for order in person.orders if order.time >= start]:
+        made, outcome = journal.ledger.find(journal.state, order.decision) or (None, None)
+        term = keys.term_at(keys.person_of(journal, digest)[1], order.time)
+        if made and term and term.trial.number != (made.details.term or made.number):
+            add_amount(journal, made, outcome, times(order.value, -1.0))
+            _credit_term(journal, digest, term, order, is_refund=False)
+
+
+def happened(journal: Journal, time: Any) -> float:
+    if (when := converted("time", as_time, time)) > journal.now + AHEAD:
+        hours = (when - journal.now) / 3600
+        raise InputError(
+            f"time is {hours:,.0f} hours ahead of the bandit's clock. Is its zone right?"
+        )
+    return min(when, journal.now)
+
+
+def _order(
+    journal: Journal,
+    digest: str,
+    value: Value,
+    names: Any,
+    is_refund: bool,
+    when: float,
+    wait: bool,
+) -> bool:
+    """`names` are the digests of its receipt and, if it has a name of its own, of that."""
+    state, (own, person) = journal.state, keys.person_of(journal, digest)
+    receipt, name = names or (None, None)
+    if receipt and _is_repeat(journal, receipt, value):
+        return False
+    if name and any(order.name == name and order.value == value for order in person.orders):
+        return False  # it came under a key that has since been linked
+    term = keys.term_at(person, when)
+    if is_refund:  # of the latest order before it
+        paid = [t for t in person.terms if t.paid and t.start <= when + keys.SKEW]
+        term = term if term and term.paid else max(paid, key=lambda t: t.start, default=term)
+    is_over = (
+        term
+        and not is_refund
+        and when >= max(keys.ends(state, term), term.visited + state.expire_after)
+    )
+    if wait and (term is None or is_over or (is_refund and not term.paid)):
+        return _wait(journal, digest, ["order", digest, value, names, is_refund, when])
+    if term is None:
+        raise UnknownDecision(
+            "key: this bandit has no recent decision for it"
+            + " before that time" * bool(person.terms)
+            + "."
+        )
+    if is_refund and not term.paid:
+        raise NothingToRefund("key: it has no order to refund. Use adjust, with an id.")
+    if is_over:
+        _reward_of(journal, term.latest, EXPIRED, value)
+    is_new = _credit_term(journal, own, term, Order(name or "", when, value, ""), is_refund)
+    if receipt:
+        journal.ledger.put(RECEIPT, receipt, _content(value), journal.now)
+    if is_new and not is_refund:
+        join_waiting(journal, digest)
+    return is_new
+
+
+def _credit_term(journal: Journal, digest: str, term: Term, order: Order, is_refund: bool) -> bool:
+    id = (
+        term.paid
+        if is_refund
+        else term.latest
+        if term.visited <= order.time + keys.SKEW
+        else term.trial.id
+    )
+    made, outcome = journal.ledger.find(journal.state, id) or (None, EXPIRED)  # type: ignore[arg-type]
+    if made is not None and outcome is None:
+        credit(journal, _checked_reward(journal.state.config, order.value)[1], made, order.value)
+    elif order.name or isinstance(outcome, str):
+        is_known = made is not None and outcome != CANCELLED
+        add_amount(
+            journal, made if is_known else term.trial, outcome if is_known else EXPIRED, order.value
+        )  # type: ignore[arg-type]
+    elif outcome == order.value:
+        return False
+    else:
+        raise Conflict(
+            f"reward: decision {id} already has {outcome}, not {order.value}. "
+            "To add another order, give each an idempotency_key."
+        )
+    person = journal.ledger.get(PERSON, digest)
+    orders = [one for one in person.orders if one[:3] != order[:3]][1 - keys.MOST_ORDERS :]
+    journal.ledger.put(
+        PERSON, digest, person._replace(orders=(*orders, order._replace(decision=id))), journal.now
+    )
+    return True
+
+
+def credit(
+    journal: Journal, config: Configuration, made: Decided, value: Value, before: Outcome = None
+) -> None:
+    """A first reward, or with what the decision had `before`, an amount to add."""
+    now, details, is_first = journal.now, made.details, before is None
+    if config is not journal.state.config:
+        journal.write(events.Configured(now, {"metrics": config.metrics}))
+    trial: Any = None if details.fallback or details.forced else made
+    before = None if isinstance(before, str) else before
+    after = value if before is None else plus(before, value)
+    if details.key:
+        if term := keys.term_of(journal, made):
+            credited = keys.credited(journal.state, term, value, int(is_first))._replace(
+                paid=made.id
+            )
+            keys.keep(journal, *keys.person_of(journal, details.key), credited)
+            trial, before, after = trial and term.trial, term.counted, credited.counted  # type: ignore[assignment]
+        elif is_first and details.term:
+            trial = None
+    kind = events.Rewarded if is_first else events.Adjusted
+    journal.write(kind(now, made, config.weigh(value), value, trial, before, after))
+    if is_first:
+        journal.ledger.settle(made, value)
+
+
+def add_amount(journal: Journal, made: Decided, first: Outcome, amount: Value) -> None:
+    config, key = journal.state.config, journal.state.digest(f"total\0{made.id}")
+    before = first if (adjusted := journal.ledger.get(RECEIPT, key)) is None else adjusted
+    total = amount
+    if not isinstance(before, str | None):
+        if not alike(before, amount):
+            raise Conflict(
+                f"amount: decision {made.id} was rewarded when the metrics were different."
+            )
+        config.check_range(config.weigh(total := plus(before, amount)), "the adjusted reward")
+    credit(journal, config, made, amount, EXPIRED if before is None else before)
+    journal.ledger.put(RECEIPT, key, total, journal.now)
+
+
+def _found(journal: Journal, id: Any) -> tuple[Decided | None, Outcome]:
+    if isinstance(id, str) and len(id) <= MAX_TEXT and id.isascii():
+        if found := journal.ledger.find(journal.state, id):
+            return found
+    raise UnknownDecision(f"id: this bandit made no decision {shown(id)}.")
+
+
+def _is_open(journal: Journal, made: Decided | None, outcome: Outcome, when: float) -> bool:
+    """Whether it would take a reward that happened then. A key's does so throughout its term."""
+    if made is None or outcome is not None:
+        return False
+    state, details = journal.state, made.details
+    if when < state.capped(made.time, made.number) + state.expire_after:
+        is_swept = made.number <= state.expired_through and not (details.fallback or details.forced)
+        if not is_swept or journal.now >= made.time + state.expire_after:
+            return True
+    return bool(
+        details.key and (term := keys.term_of(journal, made)) and when < keys.ends(state, term)
+    )
+
+
+def _unrewarded(journal: Journal, id: Any, value: Value, when: float) -> Decided | None:
+    """The decision, if the reward is still to be counted."""
+    made, outcome = _found(journal, id)
+    if made and when < journal.now and when < journal.state.made_at(made) - AHEAD:
+        raise InputError(f"time is before decision {id} was made. Is its zone right?")
+    if _is_open(journal, made, outcome, when):
+        return made
+    if (earlier := _reward_of(journal, id, outcome, value)) != value:
+        raise Conflict(f"reward: decision {id} already has {earlier}, not {value}.")
+    return None
+
+
+def _reward_of(journal: Journal, id: str, outcome: Outcome, offered: Value) -> Value:
+    """The reward that a decision has. If it has expired, what is offered counts as refused."""
+    if outcome in (None, EXPIRED):
+        journal.write(events.Refused(journal.now, id, offered))
+        raise ExpiredDecision(f"id: decision {id} has expired, so its reward is not counted.")
+    if outcome == CANCELLED:
+        raise Conflict(f"id: decision {id} was cancelled.")
+    return outcome  # type: ignore[return-value]
+
+
+def _is_to_come(journal: Journal, id: Any) -> bool:
+    """Only a client's own decision can be outrun by its outcome."""
+    is_local = (
+        isinstance(id, str) and id.startswith(LOCAL_PREFIX) and len(id) <= MAX_TEXT and id.isascii()
+    )
+    return is_local and journal.ledger.find(journal.state, id) is None
+
+
+def _wait(journal: Journal, target: str, call: list[Any]) -> bool:
+    key, now = journal.state.digest(f"waiting\0{target}"), journal.now
+    calls = journal.ledger.get(WAITING, key) or []
+    same = slice(0, 3 if call[0] == "reward" else 4 if call[0] == "order" and call[3] else None)
+    if any(json.dumps(one[same]) == json.dumps(call[same]) for _, one in calls):
+        return False
+    if len(calls) >= MAX_WAITING_EACH or sum(journal.state.waiting.values()) >= MAX_WAITING:
+        journal.write(events.Unmatched(now, 1))
+        raise UnknownDecision(
+            "Its decision has not come, and too many outcomes are waiting for theirs."
+        )
+    journal.ledger.put(WAITING, key, [*calls, [now, call]], now)
+    journal.write(events.Unmatched(now, 1, now))
+    return True
+
+
+def _item(item: Any) -> tuple[Any, Any, Any]:
+    if not isinstance(item, tuple | list) or len(item) not in (2, 3):
+        raise InputError(f"expected (id, reward) or (id, reward, time), not {shown(item)}.")
+    return item[0], item[1], item[2] if len(item) == 3 else None
 
 
 def _amount(config: Configuration, given: Any, field: str) -> Value:
@@ -112,95 +371,42 @@ def _amount(config: Configuration, given: Any, field: str) -> Value:
     return dict.fromkeys(config.metrics, 0.0) | amount if isinstance(amount, dict) else amount
 
 
-def _is_refund(config: Configuration, given: Any) -> bool:
-    """Without a default reward, a key's rewards are measurements, which may well be negative."""
+def _is_refund(journal: Journal, given: Any) -> bool:
+    """Where silence counts for nothing, a key's rewards are measurements, which may be negative."""
+    config, learning = journal.state.config, journal.state.learning
     amount = config.amount(given, "reward")
     parts = amount.values() if isinstance(amount, dict) else [amount]
-    return config.default is not None and min(parts) < 0 >= max(parts)
+    sells = learning.default is not None or (
+        config.may_be_silent and learning.answers and not learning.heard_zero
+    )
+    return bool(sells) and min(parts) < 0 >= max(parts)
 
 
 def _checked_reward(config: Configuration, given: Any) -> tuple[Value, Configuration]:
     """The first reward with metrics fixes their names."""
     value = config.reward(given)
-    if isinstance(value, dict) and config.settings.metrics is None:
+    if type(value) is dict and config.settings.metrics is None:
         config = config.changed({"metrics": list(value)})
     return value, config
 
 
-def _record(
-    journal: Journal, config: Configuration, new: dict[str, Value], receipt: Receipt | None = None
-) -> None:
-    state, now = journal.state, journal.now
-    if new and config is not state.config:
-        journal.write(events.Configured(now, {"metrics": config.metrics}))
-    for id, value in new.items():
-        details = (state.pending.get(id) or state.fallbacks[id])[2]
-        if details is receipt is None and type(value) is float:
-            journal.rewarded(now, id, value)
-            continue
-        decided = details.sequence if details and id.startswith(LOCAL_PREFIX) else None
-        weighed = config.weigh(value)
-        journal.write(events.Rewarded(now, id, weighed, metrics_of(value), decided, receipt))
+def receipt_key(journal: Journal, target: str, name: str) -> str:
+    return journal.state.digest(f"receipt\0{target}\0{name}")
 
 
-def _is_open(journal: Journal, id: Any) -> bool:
-    state = journal.state
-    if not isinstance(id, str) or id in state.pending:
-        return isinstance(id, str)
-    fallback = state.fallbacks.get(id)
-    return fallback is not None and fallback[1][1] + state.settings.expire_after > journal.now
+def _content(value: Value) -> str:
+    return plain_digest(json.dumps(value, sort_keys=True))
 
 
-def _outcome(journal: Journal, id: Any) -> Any:
-    """What became of a decision that is not open."""
-    if isinstance(id, str) and _ID.fullmatch(id):
-        outcome = None if id in journal.state.fallbacks else journal.outcome(id)
-        if outcome != UNKNOWN:
-            return outcome
-    raise UnknownDecision(f"id: this bandit made no decision {shown(id)}.")
-
-
-def _is_new(journal: Journal, id: Any, value: Value) -> bool:
-    """Whether the reward is still to be counted."""
-    if _is_open(journal, id):
-        return True
-    if (earlier := _reward_of(journal, id, value)) != value:
-        raise Conflict(f"reward: decision {id} already has {earlier}, not {value}.")
-    return False
-
-
-def _reward_of(journal: Journal, id: Any, offered: Value) -> Value:
-    """The reward that a decision has. If it has expired, what is offered counts as refused."""
-    if (outcome := _outcome(journal, id)) is None:
-        journal.write(events.Refused(journal.now, id, offered))
-        raise ExpiredDecision(f"id: decision {id} has expired, so its reward is not counted.")
-    if outcome == CANCELLED:
-        raise Conflict(f"id: decision {id} was cancelled.")
-    return outcome
-
-
-def _receipt(journal: Journal, idempotency_key: Any, target: str, value: Value) -> Receipt | None:
-    """A new receipt, or None if this call has been counted already."""
-    key = digest(f"receipt\0{target}\0{checked('idempotency_key', Text, idempotency_key)}")
-    content = digest(json.dumps(value, sort_keys=True))
-    if (earlier := journal.receipt(key)) not in (None, content):
+def _is_repeat(journal: Journal, receipt: str, value: Value) -> bool:
+    if (earlier := journal.ledger.get(RECEIPT, receipt)) not in (None, _content(value)):
         raise Conflict("idempotency_key was already used for a different amount.")
-    return None if earlier else (key, content)
+    return earlier is not None
 
 
-def _adjust(journal: Journal, id: str, amount: Value, receipt: Receipt) -> None:
-    if (found := journal.origin(id)) is None:
-        raise ExpiredDecision(f"id: decision {id} is no longer kept, so it cannot be adjusted.")
-    config, first = journal.state.config, _reward_of(journal, id, amount)
-    (arm, origin), adjusted = found, journal.receipt(total_key(id))
-    before = first if adjusted is None else adjusted
-    if not alike(before, amount):
-        raise Conflict(f"amount: decision {id} was rewarded when the metrics were different.")
-    config.check_range(config.weigh(plus(before, amount)), "the adjusted reward")
-    term = origin.key and journal.term(origin.key)
-    is_its_term = term and term.started <= origin.sequence and alike(term.total, amount)
-    visit = term.visit() if term and is_its_term and term.rewards else None
-    adjustment = config.weigh(amount), receipt, before, origin.sequence, metrics_of(amount)
-    journal.write(
-        events.Adjusted(journal.now, id, arm, *adjustment, origin.segment, origin.holdout, visit)
-    )
+_WAITING_CALLS: dict[str, Any] = {
+    "reward": reward,
+    "order": _order,
+    "adjust": adjust,
+    "cancel": cancel,
+}

@@ -2,31 +2,34 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from driftbandit.errors import InputError
-from driftbandit.kernel import is_kernel
+from driftbandit.evidence.learner import Wrapped, wrap
+from driftbandit.evidence.stream import Stream
+from driftbandit.kernel import compiled, is_kernel, pack, unpack
 from driftbandit.kernel.state import carry_over, is_saveable, restore, snapshot
 from driftbandit.limits import MAX_HORIZON
 from driftbandit.live.allocation import Allocator
 from driftbandit.live.configuration import Configuration
 from driftbandit.live.features import Inputs, RowEncoder, row_width
-from driftbandit.live.learning.buffers import CompiledLearner
-from driftbandit.live.learning.summary import Summary
 from driftbandit.policies.learner import Learner, Problem
 from driftbandit.policies.policy import Trait
 from driftbandit.store.snapshots import Snapshot
 
 FIRST_HORIZON = 100_000
 MAX_LEARNER_BYTES = 32 * 2**20
+EXAMPLES = 4000
 
 
-class Setup(NamedTuple):
+@dataclass
+class Setup:
     """What all the learners of a bandit share."""
 
     config: Configuration
@@ -34,6 +37,13 @@ class Setup(NamedTuple):
     seed: int
     encoder: RowEncoder
     allocator: Allocator
+    now: float
+    number: int = 0  # of the latest decision
+    # The table has no contexts, so a new contextual learner is taught the latest outcomes:
+    examples: Any = ()  # arm, value, probability, inputs and segment
+
+    def __post_init__(self) -> None:
+        self.examples = deque(self.examples, EXAMPLES)
 
 
 def problem_of(config: Configuration, n_arms: int, horizon: int = 0, seed: int = 0) -> Problem:
@@ -71,95 +81,94 @@ def layout(fresh: Learner) -> str | None:
 
 
 class LiveLearner:
-    """Rounds are numbered over its whole life. The present learner began at `first_round`.
+    """Call `start` or `load` first. Pass `packed` to `prefer`."""
 
-    Call `start` or `load` first. A new learner is taught up to `most_taught` outcomes.
-    """
-
-    def __init__(self, setup: Setup, summary: Summary, most_taught: int) -> None:
-        self.setup, self.summary, self.most_taught, self.rounds = setup, summary, most_taught, 0
+    def __init__(self, setup: Setup, stream: Stream, segment: str | None = None) -> None:
+        self.setup, self.stream, self.segment = setup, stream, segment
+        self.most_taught, self.remembered = (50_000, 1024) if segment is None else (2000, 128)
 
     def start(self, horizon: int = 0) -> None:
-        """Replace the learner by a new one that has been taught the summary."""
-        config, problem = self.setup.config, self._problem(horizon)
-        learner = new_learner(config, problem)
-        self.first_round, self.layout = self.rounds, layout(learner)
-        self._adopt(learner, problem.horizon, config.scaling)
-        limit = min(self.most_taught, problem.horizon // 2)
-        outcomes = self.summary.outcomes(limit, not config.contextual)
-        # Arms are cut to different lengths, so the true probabilities would bias the estimates.
-        counts = Counter(outcome.arm for outcome in outcomes)
-        for arm, reward, inputs in outcomes:
-            self.learn(arm, config.clamp(reward), counts[arm] / len(outcomes), -1, inputs)
+        """Replace the learner by a new one, which is taught the table."""
+        setup, problem = self.setup, self._problem(horizon)
+        learner = new_learner(setup.config, problem)
+        self.layout, self.started = layout(learner), setup.number
+        self._adopt(learner, problem.horizon, setup.config.scaling, setup.number + 1)
+        most = min(self.most_taught, problem.horizon // 2)
+        rows = self.stream.replayed(setup.now, max(most // setup.n_arms, 1))
+        if not setup.config.contextual:
+            return self.teach(rows)
+        own = [example for example in setup.examples if self.segment in (None, example[4])]
+        for arm, value, probability, inputs, _ in own[-most:]:
+            self.learn(arm, setup.config.weigh(value), probability, -1, inputs)
 
-    def prefer(self, rows: Any) -> None:
-        """Write the chance that the policy gives each available arm into the allocator."""
-        compiled = self.compiled
-        if rows is not None:
-            compiled.context[:] = rows
-        compiled.prefer(compiled.buffers)
-
-    def played(self, arm: int) -> int:
-        """Advance time, and give the number of the round."""
-        if (round := self.rounds) >= self._last_round:
+    def played(self, arm: int, number: int) -> None:
+        if self._played(self.packed, arm, number) >= self._last_round:
             self._double_horizon()
-            round = self.rounds
-        compiled, self.rounds = self.compiled, round + 1
-        compiled.played(compiled.buffers, arm)
-        return round
 
     def learn(
-        self, arm: int, reward: float, probability: float, round: int, inputs: Inputs | None
+        self, arm: int, reward: float, probability: float, number: int, inputs: Inputs | None
     ) -> None:
-        rows = None
-        if self._contextual and (rows := self.setup.encoder.for_outcome(arm, inputs)) is None:
-            return self.abandon(arm, round)
-        if round < self.first_round:  # this learner did not see the decision
-            round = self.played(arm)
-        compiled = self.compiled
-        if rows is not None:
-            compiled.context[:] = rows
-        compiled.learn(compiled.buffers, arm, reward, probability, round - self.first_round)
+        if self._contextual:
+            if (rows := self.setup.encoder.for_outcome(arm, inputs)) is None:
+                return self.abandon(number, number)
+            self.context[:] = rows
+        if self._learn(self.packed, arm, reward, probability, number) >= self._last_round:
+            self._double_horizon()
 
-    def abandon(self, arm: int, round: int) -> None:
-        if round >= self.first_round:
-            self.compiled.abandon(self.compiled.buffers, arm)
+    def teach(self, rows: np.ndarray) -> None:
+        if self.rounds() + len(rows) >= self._last_round:
+            self._double_horizon()
+        elif len(rows):
+            compiled(_teach, self.packed, rows)(self.packed, rows)
 
-    def follow(self, setup: Setup) -> None:
+    def rounds(self) -> int:
+        return unpack(self.packed).learner.rounds if self._last_round < 2**62 else 0
+
+    def abandon(self, first: int, last: int) -> None:
+        self._abandon(self.packed, first, last)
+
+    def elapse(self, rounds: float) -> None:
+        self._elapse(self.packed, rounds)
+
+    def follow(self) -> None:
         """Take settings that the present learner does not depend on."""
-        was_clocked, self.setup = self.setup.config.settings.round_seconds, setup
-        if setup.config.settings.round_seconds and not was_clocked:
-            self.compiled.use_clock()
-            self.compiled.elapse(0.0)
+        wrapped = unpack(self.packed)
+        wrapped.least, wrapped.greatest = self.setup.config.bounds
+        self._pack(wrapped)
 
-    def remap_arms(self, setup: Setup, origins: Sequence[int]) -> None:
+    def remap_arms(self, former: Setup, origins: Sequence[int]) -> None:
         """`origins` holds each arm's former number, or -1 for a newcomer."""
-        former, self.setup = self._problem(self.horizon), setup
-        if not setup.config.policy.has(Trait.NEW_ARMS):
+        config, problem = self.setup.config, self._problem(self.horizon)
+        if not config.policy.has(Trait.NEW_ARMS):
             return self.start(self.horizon)
-        fresh, old = new_learner(setup.config, self._problem(self.horizon)), self.compiled.learner()
+        self.abandon(0, 2**62)
+        fresh, old = new_learner(config, problem), unpack(self.packed)
         self.layout = layout(fresh)
-        if former.arm_features:
-            learner = _shared_model(old, new_learner(setup.config, former), fresh)
+        if problem.arm_features:
+            blank = new_learner(config, replace(problem, n_arms=former.n_arms))
+            learner = _shared_model(old.learner, blank, fresh)
         else:
-            learner = carry_over(old, fresh, origins)
-        self._adopt(learner, self.horizon, self.compiled.scaling)
+            learner = carry_over(old.learner, fresh, origins)
+        rings = {"numbers": old.numbers, "count": old.count}
+        self._adopt(learner, self.horizon, (old.origin, old.unit), old.first_number, **rings)
 
     def dump(self) -> Snapshot:
+        wrapped = unpack(self.packed)
         document = {
-            "rounds": self.rounds,
-            "first_round": self.first_round,
             "horizon": self.horizon,
             "version": self.setup.config.policy.state_version,
             "layout": self.layout,
-            "scaling": self.compiled.scaling,
+            "scaling": (wrapped.origin, wrapped.unit),
+            "marks": (self.started, wrapped.first_number, wrapped.count),
         }
-        return Snapshot(document, snapshot(self.compiled.learner()) if self.layout else {})
+        arrays = snapshot(wrapped.learner) if self.layout else {}
+        return Snapshot(
+            document, arrays | {":numbers": wrapped.numbers, ":waiting": wrapped.waiting}
+        )
 
     def load(self, document: Mapping[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        """A state that is neither current nor migrated is rebuilt from the summary."""
+        """A state that is neither current nor migrated is rebuilt from the table."""
         config, problem = self.setup.config, self._problem(document["horizon"])
-        self.rounds, self.first_round = document["rounds"], document["first_round"]
         fresh, version = new_learner(config, problem), document["version"]
         learner, self.layout = None, layout(fresh)
         if version == config.policy.state_version:
@@ -169,23 +178,42 @@ class LiveLearner:
             learner = config.policy.migrate(version, arrays, problem)
         if learner is None:
             return self.start(problem.horizon)
-        self._adopt(learner, problem.horizon, tuple(document["scaling"] or config.scaling))
+        self.started, first_number, count = document["marks"]
+        numbers, waiting = arrays[":numbers"].astype(np.int64), arrays[":waiting"].astype(np.int32)
+        if (
+            numbers.shape != waiting.shape
+            or not -1 <= waiting.min() <= waiting.max() < problem.n_arms
+        ):
+            raise ValueError("a learner waits for an arm that it does not have")
+        rings = {"numbers": numbers, "waiting": waiting, "count": count}
+        scaling = tuple(document["scaling"] or config.scaling)
+        self._adopt(learner, problem.horizon, scaling, first_number, **rings)
 
     def _problem(self, horizon: int) -> Problem:
         return problem_of(self.setup.config, self.setup.n_arms, horizon, self.setup.seed)
 
-    def _adopt(self, learner: Learner, horizon: int, scaling: Any) -> None:
-        config, allocator = self.setup.config, self.setup.allocator
+    def _adopt(
+        self, learner: Learner, horizon: int, scaling: Any, first: int, **rings: Any
+    ) -> None:
+        config, arrays = self.setup.config, self.setup.allocator.arrays
         self.horizon, self._contextual, self.size = horizon, config.contextual, size_of(learner)
-        self.compiled = CompiledLearner(
-            learner, scaling, allocator.available, allocator.preferences
+        self._last_round = horizon if config.policy.has(Trait.HORIZON) else 2**62
+        request = arrays.among, arrays.preferences
+        self._pack(
+            replace(
+                wrap(learner, scaling, config.bounds, *request, first, self.remembered), **rings
+            )
         )
-        limited = config.policy.has(Trait.HORIZON)
-        self._last_round = self.first_round + horizon if limited else 2**62
-        if config.settings.round_seconds is not None:
-            self.compiled.use_clock()
-            if learner.rounds == 0:
-                self.compiled.elapse(0.0)
+
+    def _pack(self, wrapped: Wrapped) -> None:
+        self.packed, self.context = pack(wrapped), wrapped.context
+        self.prefer = compiled(_prefer, self.packed)
+        self._played = compiled(_played, self.packed, 0, 0)
+        self._learn = compiled(_learn, self.packed, 0, 0.0, 0.0, 0)
+        self._abandon = compiled(_abandon, self.packed, 0, 0)
+        if self.setup.config.settings.round_seconds is not None:
+            self._elapse = compiled(_elapse, self.packed, 0.0)
+            self.elapse(0.0)  # from now on, only time makes it forget
 
     def _double_horizon(self) -> None:
         with suppress(InputError):  # a horizon that would outgrow the limits is repeated instead
@@ -198,3 +226,27 @@ def _shared_model(old: Learner, blank: Learner, fresh: Learner) -> Learner:
     learned, before, after = snapshot(old), snapshot(blank), snapshot(fresh)
     same = (n for n in after if before[n].tobytes() == after[n].tobytes())
     return restore(fresh, after | {name: learned[name] for name in same})
+
+
+def _prefer(wrapped: Wrapped) -> None:
+    wrapped.prefer()
+
+
+def _played(wrapped: Wrapped, arm: int, number: int) -> int:
+    return wrapped.played(arm, number)
+
+
+def _learn(wrapped: Wrapped, arm: int, reward: float, probability: float, number: int) -> int:
+    return wrapped.learn(arm, reward, probability, number)
+
+
+def _teach(wrapped: Wrapped, rows: np.ndarray) -> int:
+    return wrapped.teach(rows)
+
+
+def _abandon(wrapped: Wrapped, first: int, last: int) -> None:
+    wrapped.abandon(first, last)
+
+
+def _elapse(wrapped: Wrapped, rounds: float) -> None:
+    wrapped.learner.elapse(rounds)

@@ -5,13 +5,13 @@ arm that falls below what is usual in the segments that play it.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from driftbandit.live.monitors.history import columns
-from driftbandit.store.snapshots import Snapshot
+from driftbandit.evidence.periods import by_arm
+from driftbandit.store.snapshots import Arrays
 
 SPREADS = np.array([0.1, 0.25, 0.6])  # of segments' means, in standard deviations of a reward
 FRACTIONS = np.array([0.002, 0.1, 0.9])  # of the segments that differ,
@@ -20,7 +20,6 @@ LIKELY, UNLIKELY = 0.8, 0.03  # chances that a segment differs
 STANDARD_ERRORS = 2.0  # within which an arm may be a segment's best
 PRIOR_COUNT = 5  # rewards
 FEW_REWARDS = 10  # rewards an arm, below which a segment that differs still heeds the others
-MEMORY = 1000  # rewards a segment, and at least twenty times that, after which the sums halve
 
 ALARM = 10.0  # nats
 MOST_SURPRISE = 30.0  # a reward's squared distance from the mean, in variances
@@ -35,26 +34,21 @@ class Differences:
     """
 
     def __init__(self, n_arms: int) -> None:
-        self.sums = np.zeros((1, 3, n_arms))  # [segment, power of the gain, arm]
+        self.recent = np.zeros((1, 3, n_arms))  # [segment; trials, mean gain or variance; arm]
         self.evidence = np.zeros((1, len(SPREADS)))  # log Bayes factors
         self.separate = np.zeros(1, bool)  # surely differs, and for good
         self.candidates = np.ones((1, n_arms), bool)  # the arms that may be a segment's best
-        self.origin: float | None = None  # subtracted to keep the squares accurate
         self.most_differ = False
 
     def add_segment(self) -> None:
-        tables = self.sums, self.evidence, self.separate, self.candidates
+        tables = self.recent, self.evidence, self.separate, self.candidates
         grown = (np.concatenate([table, table[-1:]]) for table in tables)
-        self.sums, self.evidence, self.separate, self.candidates = grown
-
-    def observe(self, segment: int, arm: int, gain: float) -> None:
-        if self.origin is None:
-            self.origin = gain
-        gain -= self.origin
-        self.sums[segment, :, arm] += 1.0, gain, gain * gain
+        self.recent, self.evidence, self.separate, self.candidates = grown
 
     def review(self) -> None:
-        counts, gains, squares = self.sums.transpose(1, 0, 2)
+        counts, means, variances = self.recent.transpose(1, 0, 2)
+        means = means - (counts * means).sum() / max(counts.sum(), 1e-9)  # keeps squares accurate
+        gains, squares = counts * means, counts * (variances + means**2)
         total = np.maximum(counts.sum(axis=0), 1e-9)
         mean = gains.sum(axis=0) / total
         variance = np.maximum(squares.sum(axis=0) / total - mean**2, 1e-9 * mean**2)
@@ -76,8 +70,16 @@ class Differences:
         self.candidates = _candidates(counts, gains, variance, chances @ SPREADS**2)
         self.candidates[chances.sum(axis=1) < UNLIKELY] = False
         self.candidates[self.separate & (counts.sum(axis=1) >= FEW_REWARDS * len(total))] = True
-        if total.sum() > MEMORY * max(len(counts), 20):
-            self.sums /= 2
+
+    def levels(self) -> np.ndarray:
+        """How much better than the rest each segment does with the same arms, as a ratio."""
+        counts, means, variances = self.recent.transpose(1, 0, 2)
+        totals, levels = np.abs(counts * means), np.ones(len(counts))
+        steadying = 3 * (counts * (variances + means**2)).sum() / (totals.sum() or 1.0) + 1e-300
+        for _ in range(4):
+            usual = totals.sum(axis=0) / np.maximum(levels @ counts, 1e-9)
+            levels = (totals.sum(axis=1) + steadying) / (counts @ usual + steadying)
+        return levels
 
     def _chances(self) -> np.ndarray:
         """The posterior probability that each segment differs, by each spread."""
@@ -89,23 +91,16 @@ class Differences:
         self.most_differ |= bool(posterior[-1].sum() > LIKELY)
         return (np.exp(differs - either) * posterior[:, None]).sum(axis=0)
 
-    def forget(self) -> None:
-        """The rewards are now on another scale."""
-        self.sums[:], self.origin = 0.0, None
-
     def remap_arms(self, origins: Sequence[int]) -> None:
-        self.sums = columns(self.sums, origins)
-        self.candidates = columns(self.candidates, origins, False)
+        self.recent = by_arm(self.recent, origins, axis=2)
+        self.candidates = by_arm(self.candidates, origins, axis=1)
 
-    def dump(self) -> Snapshot:
-        arrays = {"sums": self.sums, "evidence": self.evidence}
-        arrays |= {"separate": self.separate, "candidates": self.candidates}
-        return Snapshot({"origin": self.origin, "most_differ": self.most_differ}, arrays)
+    def dump(self) -> Arrays:
+        return {name: np.asarray(value) for name, value in vars(self).items()}
 
-    def load(self, document: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-        self.origin, self.most_differ = document["origin"], document["most_differ"]
-        self.sums, self.evidence = arrays["sums"], arrays["evidence"]
-        self.separate, self.candidates = arrays["separate"], arrays["candidates"]
+    def load(self, arrays: Arrays) -> None:
+        vars(self).update({name: arrays[name] for name in vars(self)})
+        self.most_differ = bool(self.most_differ)
 
 
 def _candidates(

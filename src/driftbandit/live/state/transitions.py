@@ -1,101 +1,247 @@
 """Applies an event to the state. Nothing else changes it, so all processes agree."""
 
+from collections.abc import Callable
+from typing import Any
+
+from driftbandit.evidence.periods import DAY, WEEK
 from driftbandit.live.configuration import Configuration
-from driftbandit.live.state import ledger
+from driftbandit.live.counts import Counts
+from driftbandit.live.features import ARMS, Inputs
 from driftbandit.live.state.state import Arm, State
 from driftbandit.protocol import events
-from driftbandit.protocol.events import Event
+from driftbandit.protocol.events import PLAIN, Decided, Event
+from driftbandit.protocol.values import Context
+
+WAIT = WEEK  # for which a reward waits for its decision
+LEAST_HEAVY, MOST_HEAVY = 50, 5  # visits that a key always counts in full; keys that are named
+_OTHER_ARMS = 3  # whose features are kept with an outcome
 
 
 def apply(state: State, event: Event) -> None:
-    match event:
-        case events.Decided():
-            ledger.decided(state, *event[:4], event if any(event[4:]) else None)
-        case events.Rewarded():
-            ledger.keep_receipt(state, event.receipt, event.time)
-            ledger.rewarded(state, event.time, event.id, event.reward, event.metrics)
-        case events.Expired():
-            ledger.expired(state, event)
-        case events.ClockReset():
-            state.sequence += 1
-            _reset_clock(state, event.time)
-        case _:
-            state.pass_time(event.time)
-            _apply_rare(state, event)
+    now = event.time
+    if state.is_timed and now > state.time:
+        state.learning.elapse(now - state.time)
+    state.sequence += 1
+    state.time = state.learning.setup.now = now
+    _TRANSITIONS[type(event)](state, event)
 
 
-def _apply_rare(state: State, event: Event) -> None:
+def usual_visits(state: State) -> float:
+    """The most visits, or orders, for which a key's term counts."""
+    return max(LEAST_HEAVY, 10 * state.visits / state.terms) if state.terms >= 20 else float("inf")
+
+
+def _decided(state: State, made: Decided) -> None:
+    learning, details = state.learning, made.details
+    learning.setup.number = made.number
+    state.draws += 1
+    if details.fallback or details.forced:
+        return
+    counts = state.counts
+    if counts.decisions == counts.rewards + counts.expired:
+        state.expired_through, state.oldest = made.number - 1, made.time
+    arm = state.arms.get(made.arm)
+    for counts in _all_counts(state, arm, details.segment):
+        counts.decisions += 1
+    if arm is None:
+        return
+    if details is PLAIN:
+        return learning.decided(made, made.time, arm.number, None)
+    if details.visit:
+        _visited(state, details)
+    offered = details.available and [name in details.available for name in state.names]
+    learning.decided(made, state.made_at(made), arm.number, _inputs(state, made), offered)
+
+
+def _visited(state: State, details: Any) -> None:
+    state.visits, state.terms = state.visits + 1, state.terms + (details.term is None)
+    if details.visit > LEAST_HEAVY and details.visit > usual_visits(state):
+        heavy = state.heavy_keys
+        heavy[details.key] = details.visit
+        if len(heavy) > MOST_HEAVY:
+            del heavy[min(heavy, key=heavy.__getitem__)]
+
+
+def _rewarded(state: State, event: events.Rewarded) -> None:
+    _, made, amount, value, trial, before, after = event
+    learning, details, arm = state.learning, made.details, state.arm_of(made)
+    if details.forced:
+        return
+    is_first = type(event) is events.Rewarded
+    for counts in _all_counts(state, arm, details.segment):
+        counts.total += amount
+        if is_first:
+            counts.rewards += 1
+            if details.fallback:
+                counts.decisions += 1
+            elif made.number <= state.expired_through:
+                counts.expired -= 1
+    if arm is None or details.fallback:
+        return
+    if is_first:
+        if amount <= 0:
+            learning.heard_zero = True
+        if not arm.tried:
+            _tried(state, arm)
+        if state.settings.guardrails and learning.default is None:
+            learning.guard(arm.number, details.segment, state.config.listed(value))
+    if trial is not None:
+        inputs = None if trial.details is PLAIN else _inputs(state, trial)
+        learning.observed(trial, state.made_at(trial), arm.number, before, after, inputs)
+
+
+def _cancelled(state: State, event: events.Cancelled) -> None:
+    _, made, trial = event
+    if made.details.fallback or made.details.forced:
+        return
+    arm = state.arm_of(made)
+    for counts in _all_counts(state, arm, made.details.segment):
+        counts.decisions, counts.cancelled = counts.decisions - 1, counts.cancelled + 1
+        counts.expired -= made.number <= state.expired_through
+    if arm is not None:
+        times = state.made_at(made), state.made_at(trial or made)
+        state.learning.withdrawn(made, times[0], arm.number, trial, times[1])
+
+
+def _expired(state: State, event: events.Expired) -> None:
+    learning = state.learning
+    for name, segment, count in event.counts:
+        for counts in _all_counts(state, state.arms.get(name), segment):
+            counts.expired += count
+    state.expired_through, state.oldest = event.through, event.oldest
+    if learning.default is None:
+        for learner in learning.learners() if event.counts else ():
+            learner.abandon(0, event.through)
+    elif event.counts and not state.counts.pending:  # no later period will end to show it
+        learning.review(everywhere=True)
+
+
+def _settled(state: State, event: events.Settled) -> None:
+    for trial, value in event.trials:
+        if arm := state.arm_of(trial):
+            state.learning.teach(trial, arm.number, value, _inputs(state, trial))
+    state.settled_through = event.through
+    state.learning.settling = max(state.learning.settling, event.through)
+
+
+def _refused(state: State, event: events.Refused) -> None:
+    state.refused += 1
+
+
+def _unmatched(state: State, event: events.Unmatched) -> None:
+    if event.since is None:
+        state.unmatched += event.count
+    elif (day := str(int(event.since // DAY))) in state.waiting or event.count > 0:
+        state.waiting[day] = state.waiting.get(day, 0) + event.count
+    else:
+        state.unmatched += event.count
+    for day, count in list(state.waiting.items()):
+        if not count or has_waited_out(day, event.time):
+            state.unmatched += state.waiting.pop(day)
+
+
+def has_waited_out(day: str, now: float) -> bool:
+    return (int(day) + 1) * DAY + WAIT <= now
+
+
+def _imported(state: State, event: events.Imported) -> None:
+    made, arm = (
+        Decided(event.time, "", -1, event.arm, event.probability, event.details),
+        state.arms[event.arm],
+    )
+    _tried(state, arm)
+    state.learning.imported(made, arm.number, event.value, _inputs(state, made))
+
+
+def _counted(state: State, event: events.Counted) -> None:
+    for _, name, segment, counts, before in event.rows:
+        _tried(state, arm := state.arms[name])
+        trials, total = (now - was for now, was in zip(counts[:2], before or (0, 0), strict=False))
+        for own in _all_counts(state, arm, segment):
+            own.decisions, own.rewards = own.decisions + trials, own.rewards + trials
+            own.total += total
+    state.learning.counted([(t, state.arms[name].number, *rest) for t, name, *rest in event.rows])
+
+
+def _ticked(state: State, event: events.Ticked) -> None:
+    if event.review:
+        state.learning.review(after_decision=True, everywhere=True)
+
+
+def _administered(state: State, event: Event) -> None:
+    state.arms_changed |= hasattr(event, "arm")
     match event:
-        case events.Ticked():
-            return
-        case events.Refused():
-            state.refused += 1
-            return
-        case events.Adjusted():
-            return ledger.adjusted(state, event)
-        case events.Imported():
-            inputs, value = ledger.inputs_of(state, event), event.metrics or event.reward
-            trial = state.learning.unplayed(state.time, event.probability, inputs, event.segment)
-            state.learning.teach(state.arms[event.arm].number, trial, value)
-            return state.close_span() if state.learning.draws % state.span == 0 else None
         case events.ArmAdded():
-            state.arms[event.arm] = Arm(event.arm, -1, state.sequence)
+            state.arms[event.arm] = Arm(event.arm, -1, state.number)
             _renumber(state, state.config.with_arm(event.arm, event.features))
         case events.ArmRemoved():
-            state.flush()
-            state.arms.pop(event.arm).number = -1
+            del state.arms[event.arm]
             state.removed.append(event.arm)
             _renumber(state, state.config.without_arm(event.arm))
         case events.ArmPaused() | events.ArmResumed():
-            state.arms[event.arm].paused = isinstance(event, events.ArmPaused)
+            arm = state.arms[event.arm]
+            arm.paused, arm.resumes = type(event) is events.ArmPaused, getattr(event, "until", None)
         case events.Configured():
-            _configure(state, state.config.changed(event.changes))
-        case events.UpgradeRequired():
-            state.reader = event.format
-        case _:
-            raise ValueError(f"{type(event).__name__} cannot come here")
+            was_contextual, state.config = (
+                state.config.contextual,
+                state.config.changed(event.changes),
+            )
+            state.learning.configure(state.config)
+            state.settled_through = state.settled_through if was_contextual else state.number
+        case events.ClockReset():
+            state.reset, state.oldest = (state.number, event.time), min(state.oldest, event.time)
+            state.learning.reset_clock(event.time)
+            for arm in state.arms.values():
+                arm.resumes = arm.resumes and event.time
     state.refresh()
 
 
 def _renumber(state: State, config: Configuration) -> None:
-    state.flush()
     origins = [arm.number for arm in state.arms.values()]
     for number, arm in enumerate(state.arms.values()):
         arm.number = number
     state.config = config
     state.learning.remap_arms(config, list(state.arms), origins)
-    state.monitoring.remap_arms(origins)
 
 
-def _configure(state: State, config: Configuration) -> None:
-    old, state.config = state.config, config
-    was, now = old.settings, config.settings
-    state.learning.time = state.time
-    state.learning.configure(config, state.waiting())
-    state.flush()
-    if was.objective != now.objective:
-        state.monitoring.reweigh(state.learning.summary)
-    if (old.default is None) != (config.default is None):
-        state.monitoring.forget_unsettled()
-    comparable = [(s.objective, s.baseline, s.default_reward) for s in (was, now)]
-    if comparable[0] != comparable[1]:
-        state.monitoring.restart_lift(state.sequence)
+def _tried(state: State, arm: Arm) -> None:
+    arm.tried = state.learning.setup.allocator.arrays.tried[arm.number] = True
 
 
-def _reset_clock(state: State, now: float) -> None:
-    """Whatever happened later than now is taken to have happened now."""
-    state.flush()
-    state.time = state.learning.time = now
-    for waiting in (state.pending, state.fallbacks):
-        for id, (arm, trial, details) in waiting.items():
-            waiting[id] = arm, (trial[0], min(trial[1], now), *trial[2:]), details
-    for key, (time, *rest) in state.retries.items():
-        state.retries[key] = min(time, now), *rest
-    for term in state.keys.terms.values():
-        term.time, term.changed = min(term.time, now), state.sequence
-    state.monitoring.reset_clock(now)
-    if state.learning.delays is not None:
-        state.learning.delays.reset_clock(now)
-    if state.settings.round_seconds is not None:  # it has forgotten all, or overflowed
-        state.learning.restart()
-    state.refresh()
+def _all_counts(state: State, arm: Arm | None, name: str | None) -> tuple[Counts, ...]:
+    pool = state.learning.pool
+    found = (pool.counts,) if arm is None else (pool.counts, pool.arm_counts[arm.number])
+    if name is None:
+        return found
+    segment: Any = state.learning.segment(name)
+    return (*found, segment.counts, *([] if arm is None else [segment.arm_counts[arm.number]]))
+
+
+def _inputs(state: State, made: Decided) -> Inputs | None:
+    context, given = made.details.context, made.details.arm_features
+    if not given or made.arm not in given:
+        return context
+    known: dict[str, Context] = given if len(given) > 1 else state.settings.arm_features or {}
+    others = [features for name, features in known.items() if name != made.arm]
+    start = (made.number if made.number >= 0 else state.sequence) % max(len(others), 1)
+    sample = (others[start:] + others[:start])[:_OTHER_ARMS]
+    return (context or {}) | {ARMS: [given[made.arm], *sample]}
+
+
+_TRANSITIONS: dict[type, Callable[[State, Any], None]] = {
+    events.Decided: _decided,
+    events.Rewarded: _rewarded,
+    events.Adjusted: _rewarded,
+    events.Cancelled: _cancelled,
+    events.Expired: _expired,
+    events.Settled: _settled,
+    events.Refused: _refused,
+    events.Unmatched: _unmatched,
+    events.Imported: _imported,
+    events.Counted: _counted,
+    events.Ticked: _ticked,
+} | dict.fromkeys(
+    [events.ArmAdded, events.ArmRemoved, events.ArmPaused, events.ArmResumed, events.Configured]
+    + [events.ClockReset, events.UpgradeRequired],
+    _administered,
+)

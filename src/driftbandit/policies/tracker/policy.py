@@ -40,7 +40,7 @@ class Tracker(Policy):
     """
 
     name = "tracker"
-    traits = Trait.LIVE | Trait.NEW_ARMS | Trait.CLOCK | Trait.SCALE_FREE
+    traits = Trait.LIVE | Trait.NEW_ARMS | Trait.CLOCK | Trait.PLANS | Trait.SCALE_FREE
     state_version = 3
 
     def learner(self, problem: Problem) -> Learner:

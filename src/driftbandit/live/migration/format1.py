@@ -1,24 +1,13 @@
-"""Brings a snapshot of an earlier format up to the present one, a format at a time.
-
-A learner's own state is migrated by its policy, in `Policy.migrate`. A part that a format lacks,
-such as the monitors of format 2, is left out, and starts empty.
-"""
+"""A snapshot of format 1 as one of format 2. A part that it lacks is left out."""
 
 from typing import Any
 
 import numpy as np
 
-from driftbandit.protocol.codec import FORMAT
 from driftbandit.store.snapshots import Snapshot, prefixed, under
 
 
-def migrated(snapshot: Snapshot) -> Snapshot:
-    for version in range(snapshot.document["format"], FORMAT):
-        snapshot = _STEPS[version](snapshot)
-    return snapshot
-
-
-def _from_format_1(snapshot: Snapshot) -> Snapshot:
+def as_format_2(snapshot: Snapshot) -> Snapshot:
     old, arrays = snapshot
     learner, names = old["pupil"], [arm[0] for arm in old["arms"]]
     counts = ("decisions", "rewards", "expired")
@@ -31,7 +20,6 @@ def _from_format_1(snapshot: Snapshot) -> Snapshot:
     document = {name: old[name] for name in ("sequence", "time", "seed", "settings", "refused")}
     document |= {
         "format": 2,
-        "reader": 1,
         "arms": arms,
         "removed": [],
         "counts": [*(old[name] for name in counts), 0],
@@ -47,9 +35,6 @@ def _from_format_1(snapshot: Snapshot) -> Snapshot:
         outcomes = [{id: [reward, None, None] for id, reward in g.items()} for g in generations]
         document["memory"] = {"seed": seed, "forgotten": forgotten, "outcomes": outcomes}
     new = prefixed("pool.", under("learner.", arrays))
-    new |= prefixed("delays.", under("delays.", arrays))
-    if "delays.arrivals" in new:  # format 1 lacked the ten shortest bins of delay
-        new["delays.arrivals"] = np.pad(new["delays.arrivals"], [(10, 0), (0, 0)])
     new |= prefixed("summary.", _summary(learner["lessons"], len(names), arrays))
     rows = ("decisions", "outcomes", "total", "squares", "least", "greatest", "estimate")
     tallies = np.concatenate([arrays["history"].reshape(-1, 7, len(names)), [arrays["tally"]]])
@@ -68,24 +53,20 @@ def _term(key: str, time: float, arm: str, probability: float) -> list[Any]:
 
 def _learning(old: dict[str, Any]) -> dict[str, Any]:
     learner, lessons = old["pupil"], old["pupil"]["lessons"]
-    fields = ("rounds", "first_round", "horizon", "version", "layout")
+    fields = ("horizon", "version", "layout")
     by_arm = sorted(lessons, key=lambda lesson: lesson[0])
     learning = {
         "draws": learner["rounds"],
         "seen": {"context": learner["seen"], "arms": {}},
         "pool": {name: learner[name] for name in fields} | {"scaling": None},
         "summary": {
-            "taught": len(lessons),
             "details": [[context, None] for *_, context in by_arm],
-            "older_metrics": [[0, {}] for _ in old["arms"]],
         },
     }
     if delays := old.get("delays"):
         untaught = [[_trial(*trial) for trial in trials] for trials in delays["untaught"]]
-        waited = {"unweighed": old["unweighed"], "weighed_at": old["weighed_at"]}
         rewards = [[[number, reward, None] for number, reward in arm] for arm in delays["rewards"]]
-        waited["longest"] = old["settings"].get("expire_after", 3600.0)
-        learning["delays"] = delays | waited | {"untaught": untaught, "rewards": rewards}
+        learning["delays"] = {"untaught": untaught, "rewards": rewards}
     return learning
 
 
@@ -97,6 +78,3 @@ def _summary(lessons: list[Any], n_arms: int, arrays: dict[str, np.ndarray]) -> 
     older = tally - [np.bincount(arms, None, n_arms), np.bincount(arms, rewards, n_arms)]
     order = np.argsort(arms, kind="stable")
     return {"arms": arms[order], "orders": order, "rewards": rewards[order], "older": older}
-
-
-_STEPS = {1: _from_format_1}

@@ -1,0 +1,211 @@
+"""An observer in native memory, with its compiled calls. A bandit has one, and each segment."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftbandit.evidence import periods as column
+from driftbandit.evidence.delays import Delays
+from driftbandit.evidence.evidence import SCATTER, SUM, Evidence, N, read
+from driftbandit.evidence.observer import Observer, needs_table, review
+from driftbandit.evidence.overdue import Timing
+from driftbandit.evidence.playback import has_drifted, untaught
+from driftbandit.evidence.plan import replan
+from driftbandit.kernel.packing import part
+from driftbandit.kernel import compiled, pack, unpack
+
+RECENT = 1500.0  # trials, or so many rewards where those are rare
+
+
+class Review(NamedTuple):
+    has_changed: bool  # an arm's mean, as its stretch says
+    needs_table: bool
+    answer_rate: float  # the most outcomes that a trial may have in the end
+    is_constant: bool  # all the rewards are equal
+
+
+class Stream:
+    """Only the stream that has all of a bandit's decisions `is_timed`, and informs its timing.
+
+    Pass `packed` and the timing to `decide`, `observe` and `prefer`.
+    """
+
+    def __init__(self, observer: Observer, timing: Any, is_timed: bool) -> None:
+        self.packed, self.timing, self.is_timed = pack(observer), timing, is_timed
+        self.before, self.after, self.offered = observer.before, observer.after, observer.offered
+        self.stretches, self.taught = observer.stretches, observer.taught
+        both, moment = (self.packed, timing), (0.0, 0.0, 0, 0)
+        self.decide = compiled(_decide, *both, True, *moment, 0.0, 0.0, 0.0)
+        self.observe = compiled(_observe, *both, True, *moment, 0.0, 0.0, 0.0)
+        self.prefer = compiled(_prefer, self.packed, observer.offered, observer.taught)
+        self.is_planned = observer.plans and observer.by_table
+        self._evidence, self._plan = part(self.packed, "evidence"), part(self.packed, "plan")
+        self._delays = part(timing, "delays")
+        parts = self._evidence, self._delays, 0.0
+        self._review_delays = compiled(_review_delays, *parts, lean=False)
+        self._review = compiled(_review, self.packed, *parts[1:], lean=False)
+        self._replan = compiled(replan, self._plan, *parts, False, lean=False)
+
+    def view(self) -> Observer:
+        """Its arrays are the live ones."""
+        return unpack(self.packed)
+
+    @contextmanager
+    def editing(self) -> Iterator[Observer]:
+        yield (observer := self.view())
+        self.__init__(observer, self.timing, self.is_timed)  # type: ignore[misc]
+
+    def review(self, now: float) -> Review:
+        if self.is_timed:
+            self._review_delays(self._evidence, self._delays, now)
+        found = Review(*self._review(self.packed, self._delays, now))
+        if self.is_planned:
+            self._replan(self._plan, self._evidence, self._delays, now, False)
+        return found
+
+    def delays(self, now: float) -> Delays:
+        """A copy, which is up to date."""
+        packed = pack(copy.deepcopy(unpack(self._delays)))
+        self._review_delays(self._evidence, packed, now)
+        return unpack(packed)
+
+    def withdraw(
+        self, made: float, number: int, arm: int, probability: float, weight: float
+    ) -> None:
+        """Take out a trial or, with a weight of 0, a decision that was shown."""
+        self._call(_withdraw, self.packed, self.is_timed, made, number, arm, probability, weight)
+
+    def note_repeat(self, earlier: float, total: float, count: float, surplus: float) -> None:
+        self._call(_note_repeat, self.packed, *map(float, (earlier, total, count, surplus)))
+
+    def untaught(self, now: float, most: int) -> np.ndarray:
+        """The settled trials that no learner has had, as rows of playback.py."""
+        return self._call(_untaught, self.packed, now, most)
+
+    def replayed(self, now: float, most: int, for_good: bool = True) -> np.ndarray:
+        """All the settled trials, for a new learner."""
+        observer = self.view() if for_good else copy.deepcopy(self.view())
+        observer.evidence.periods.cells[..., column.TAUGHT] = observer.taught[:] = 0.0
+        return self._call(_untaught, pack(observer), now, most)
+
+    def has_drifted(self, now: float) -> bool:
+        return self._call(_has_drifted, self.packed, now)
+
+    def recent(self, now: float) -> np.ndarray:
+        """[trials, mean or variance; arm], lately."""
+        return self._call(_recent, self.packed, now)
+
+    def _call(self, driver: Callable[..., Any], packed: Any, *numbers: Any) -> Any:
+        calls = vars(self).setdefault("_calls", {})
+        if driver not in calls:
+            calls[driver] = compiled(driver, packed, self.timing, *numbers, lean=False)
+        return calls[driver](packed, self.timing, *numbers)
+
+
+def _decide(
+    observer: Observer,
+    timing: Timing,
+    is_timed: bool,
+    now: float,
+    made: float,
+    number: int,
+    arm: int,
+    probability: float,
+    weight: float,
+    busier: float,
+) -> bool:
+    if is_timed and made == now and weight:
+        timing.decided(now, number, arm)
+    return observer.decide(made, number, arm, probability, weight, busier)
+
+
+def _observe(
+    observer: Observer,
+    timing: Timing,
+    is_timed: bool,
+    now: float,
+    made: float,
+    number: int,
+    arm: int,
+    weight: float,
+    before: float,
+    after: float,
+) -> bool:
+    """`before` is NaN for a trial's first outcome. The other metrics are in the observer."""
+    observer.before[0], observer.after[0], is_first = before, after, math.isnan(before)
+    if is_timed and (not is_first or timing.answered(number, arm, made)):
+        observer.time_outcome(timing.delays, arm, made, now, is_first)
+    if is_first:
+        return observer.observe(made, number, arm, now, weight)
+    return observer.revise(made, number, arm, weight)
+
+
+def _withdraw(
+    observer: Observer,
+    timing: Timing,
+    is_timed: bool,
+    made: float,
+    number: int,
+    arm: int,
+    probability: float,
+    weight: float,
+) -> None:
+    period = observer.evidence.periods.find(made, number)
+    if period >= 0:
+        if weight:
+            observer.evidence.add_trial(period, arm, probability, -weight)
+        else:
+            observer.evidence.show(period, arm, -1.0)
+    if is_timed and not weight:
+        timing.forget(number)
+
+
+def _note_repeat(
+    observer: Observer, timing: Timing, earlier: float, total: float, count: float, surplus: float
+) -> None:
+    observer.evidence.note_repeat(earlier, total, count, surplus)
+
+
+def _prefer(observer: Observer, available: np.ndarray, out: np.ndarray) -> None:
+    observer.plan.probabilities(available, out)
+
+
+def _review_delays(evidence: Evidence, delays: Delays, now: float) -> None:
+    if evidence.periods.count:
+        memory = evidence.window if evidence.is_silent() else 0.0
+        delays.review(evidence.periods, now, evidence.window, memory)
+
+
+def _review(observer: Observer, delays: Delays, now: float) -> tuple[Any, ...]:
+    evidence = observer.evidence
+    has_changed, common = review(observer, delays, now), len(observer.taught)
+    rate = delays.rates[common] * (1.0 + delays.tails[common])
+    return has_changed, needs_table(observer), rate, evidence.least[0] == evidence.greatest[0]
+
+
+def _untaught(observer: Observer, timing: Timing, now: float, most: int) -> np.ndarray:
+    return untaught(observer.evidence, timing.delays, now, most, observer.taught)
+
+
+def _has_drifted(observer: Observer, timing: Timing, now: float) -> bool:
+    return has_drifted(observer.evidence, timing.delays, now, observer.taught)
+
+
+def _recent(observer: Observer, timing: Timing, now: float) -> np.ndarray:
+    evidence, cells = observer.evidence, read(observer.evidence, timing.delays, 0, now)
+    left = RECENT * max(evidence.trials / max(evidence.outcomes, 1.0), 1.0)
+    out = np.zeros((3, cells.shape[2]))
+    for period in range(cells.shape[1] - 1, -1, -1):
+        for arm in range(cells.shape[2] if left > 0.0 else 0):
+            n = cells[N, period, arm]
+            if n:
+                apart, count = cells[SUM, period, arm] / n - out[1, arm], out[0, arm] + n
+                out[2, arm] += cells[SCATTER, period, arm] + apart * apart * n * out[0, arm] / count
+                out[0, arm], out[1, arm], left = count, out[1, arm] + apart * n / count, left - n
+    for arm in range(cells.shape[2]):
+        out[2, arm] /= max(out[0, arm], 1e-9)
+    return out
