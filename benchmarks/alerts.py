@@ -8,9 +8,9 @@ import sys
 import time
 
 import numpy as np
+from driftbandit.live.monitors.changes import ChangeMonitor
 
 import driftbandit as db
-from driftbandit.live.monitors.changes import ChangeMonitor
 
 RUNS, ARMS, TIMEOUT = 200, 10, 3e4
 

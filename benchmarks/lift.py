@@ -8,7 +8,6 @@ Usage: python benchmarks/lift.py [A/A runs, default 1000] [units a run, default 
 import sys
 
 import numpy as np
-
 from driftbandit.live.monitors.lift import LiftEstimator
 
 SHARE = 0.05

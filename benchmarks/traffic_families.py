@@ -194,4 +194,12 @@ def late_entry(rng):
     return finished(rng, times, relative)
 
 
-HELD_OUT = [weekends, many_arms, slow_growth, rounds_of_fashion, campaigns, weekly_report, late_entry]
+HELD_OUT = [
+    weekends,
+    many_arms,
+    slow_growth,
+    rounds_of_fashion,
+    campaigns,
+    weekly_report,
+    late_entry,
+]

@@ -26,9 +26,21 @@ def daily_cycle(time):
 def test_a_nightly_batch_teaches_as_much(policy, zeros, clock):
     alerts, looks = [], []
     bandit = db.Bandit(["a", "b"], policy, 0, clock=clock, on_change=alerts.append)
-    rate, delay = (lambda arm, _: {"a": 0.04, "b": 0.08}[arm]), (lambda rng, arm, time: nightly(time))
+    rate, delay = (
+        (lambda arm, _: {"a": 0.04, "b": 0.08}[arm]),
+        (lambda rng, arm, time: nightly(time)),
+    )
     convert(bandit, clock, rate, delay, 10_000, 45, zeros=zeros)
-    made = convert(bandit, clock, rate, delay, 10_000, 45, zeros=zeros, look=lambda: looks.append(bandit.stats().arms["b"]))
+    made = convert(
+        bandit,
+        clock,
+        rate,
+        delay,
+        10_000,
+        45,
+        zeros=zeros,
+        look=lambda: looks.append(bandit.stats().arms["b"]),
+    )
     assert share(made, "b") > 0.9
     assert [arm.estimate for arm in looks] == pytest.approx([0.08] * len(looks), abs=0.012)
     assert np.mean([arm.low <= 0.08 <= arm.high for arm in looks]) > 0.9
@@ -46,7 +58,9 @@ def test_nothing_is_claimed_before_the_first_batch(clock):
 @pytest.mark.parametrize("seed", range(3))
 def test_conversions_that_take_days_are_not_taken_for_few(seed, clock):
     alerts, looks = [], []
-    bandit = db.Bandit(["quick", "slow"], seed=seed, default_reward=0, clock=clock, on_change=alerts.append)
+    bandit = db.Bandit(
+        ["quick", "slow"], seed=seed, default_reward=0, clock=clock, on_change=alerts.append
+    )
     convert(
         bandit,
         clock,
@@ -69,7 +83,9 @@ def test_the_better_arm_wins_though_it_converts_slowly(is_fixed, clock):
         bandit,
         clock,
         lambda arm, _: {"quick": 0.05, "slow": 0.1}[arm],
-        lambda rng, arm, _: {"quick": 600, "slow": 4 * HOUR}[arm] * (is_fixed or rng.expovariate(1)),
+        lambda rng, arm, _: (
+            {"quick": 600, "slow": 4 * HOUR}[arm] * (is_fixed or rng.expovariate(1))
+        ),
         30_000,
         10,
     )
@@ -79,7 +95,13 @@ def test_the_better_arm_wins_though_it_converts_slowly(is_fixed, clock):
 @pytest.mark.parametrize("policy", ["tracker", "d-thompson", "sw-ucb"])
 def test_learning_does_not_wait_for_expiry(policy, clock):
     bandit = db.Bandit(["a", "b"], policy, 0, default_reward=0, clock=clock)
-    made = convert(bandit, clock, lambda arm, _: {"a": 0.1, "b": 0.3}[arm], lambda rng, *_: rng.expovariate(1 / 60), 3000)
+    made = convert(
+        bandit,
+        clock,
+        lambda arm, _: {"a": 0.1, "b": 0.3}[arm],
+        lambda rng, *_: rng.expovariate(1 / 60),
+        3000,
+    )
     assert bandit.stats().expired == 0
     assert share(made[1000:], "b") > 0.85
     assert bandit.stats().arms["b"].estimate == pytest.approx(0.3, abs=0.04)
@@ -98,7 +120,12 @@ def test_silence_counts_as_nothing_when_only_successes_are_reported(step, clock)
 
 @pytest.mark.parametrize(
     ("settings", "ratings"),
-    [({"default_reward": None}, (4, 5)), ({"minimize": True}, (4, 5)), ({}, (0, 9)), ({}, (-1, 10))],
+    [
+        ({"default_reward": None}, (4, 5)),
+        ({"minimize": True}, (4, 5)),
+        ({}, (0, 9)),
+        ({}, (-1, 10)),
+    ],
 )
 def test_silence_teaches_nothing_of_ratings_costs_or_rewards_that_can_be_zero(settings, ratings):
     bandit = db.Bandit(["a"], **settings)
@@ -135,7 +162,14 @@ def test_a_leader_that_stops_converting_loses_its_traffic_within_minutes(clock):
     bandit = db.Bandit(list(rates), seed=0, clock=clock, on_change=alerts.append)
 
     def run(minutes):
-        return convert(bandit, clock, lambda arm, _: rates[arm], lambda rng, *_: rng.expovariate(1 / 30), 300 * minutes, 0.2)
+        return convert(
+            bandit,
+            clock,
+            lambda arm, _: rates[arm],
+            lambda rng, *_: rng.expovariate(1 / 30),
+            300 * minutes,
+            0.2,
+        )
 
     assert share(run(120)[-3000:], "a") > 0.9
     rates["a"] = 0.0
@@ -148,7 +182,9 @@ def test_a_leader_that_stops_converting_loses_its_traffic_within_minutes(clock):
 
 def test_the_allocation_holds_steady_over_a_period(clock):
     bandit = db.Bandit(["a", "b"], seed=0, clock=clock)
-    made = convert(bandit, clock, lambda *_: 0.05, lambda rng, *_: rng.expovariate(1 / HOUR), 20_000, 5)
+    made = convert(
+        bandit, clock, lambda *_: 0.05, lambda rng, *_: rng.expovariate(1 / HOUR), 20_000, 5
+    )
     chances = [d.probability if d.arm == "a" else 1 - d.probability for d in made[10_000:]]
     assert np.count_nonzero(np.abs(np.diff(chances)) > 1e-9) < len(chances) / 100
 
@@ -229,12 +265,16 @@ def test_a_nights_orders_count_once(form, named, place, clock, tmp_path):
     time = datetime.fromtimestamp(clock.now - HOUR, UTC)
     sales = [(0, 30), (1, 12), (1, 12), (99, 50)]
     rows = [{"key": key, "time": time, "reward": reward} for key, reward in sales]
-    rows = [row | {"idempotency_key": f"order {n}"} for n, row in enumerate(rows)] if named else rows
+    rows = (
+        [row | {"idempotency_key": f"order {n}"} for n, row in enumerate(rows)] if named else rows
+    )
 
     def given(rows):
         if form == "file":
             pd.DataFrame(rows).to_csv(tmp_path / "orders.csv", sep=";", index=False)
-        return {"mappings": rows, "frame": pd.DataFrame(rows), "file": tmp_path / "orders.csv"}[form]
+        return {"mappings": rows, "frame": pd.DataFrame(rows), "file": tmp_path / "orders.csv"}[
+            form
+        ]
 
     with pytest.raises(db.InputError, match=r"(orders\[4\]|row [56]|line 6).*ahead"):
         shop.reward_keys(given([*rows, rows[0] | {"time": time.replace(year=2040)}]))
@@ -257,7 +297,12 @@ def test_a_bad_order_takes_back_those_before_it(place, clock):
 def days(clock, count, rates, trials=5000):
     rng = np.random.default_rng(0)
     return [
-        {"time": clock.now - (count - day) * DAY, "arm": arm, "trials": trials, "reward": int(rng.binomial(trials, rate * level))}
+        {
+            "time": clock.now - (count - day) * DAY,
+            "arm": arm,
+            "trials": trials,
+            "reward": int(rng.binomial(trials, rate * level)),
+        }
         for day, level in enumerate(rng.uniform(0.5, 1.5, count))
         for arm, rate in rates.items()
     ]
@@ -265,7 +310,10 @@ def days(clock, count, rates, trials=5000):
 
 @pytest.mark.parametrize("policy", ["tracker", "thompson"])
 def test_counts_by_day_are_learned_once_and_can_be_revised(policy, place, clock):
-    bandit, rows = db.Bandit(["a", "b"], policy, clock=clock, **place), days(clock, 10, {"a": 0.04, "b": 0.05})
+    bandit, rows = (
+        db.Bandit(["a", "b"], policy, clock=clock, **place),
+        days(clock, 10, {"a": 0.04, "b": 0.05}),
+    )
     assert (bandit.record_counts(pd.DataFrame(rows)), bandit.record_counts(rows)) == (20, 0)
     assert (bandit.stats().decisions, bandit.results().winner) == (100_000, "b")
     assert bandit.probabilities()["b"] > 0.9
@@ -283,7 +331,12 @@ def test_revenue_without_its_squares_takes_its_noise_from_the_days(clock):
     sales = (rng.random((20, 2, 2000)) < 0.05) * rng.lognormal(3, 1, (20, 2, 2000))
     for with_squares in (True, False):
         rows = [
-            {"time": clock.now - (day + 1) * DAY, "arm": "ab"[arm], "trials": 2000, "reward": sales[day, arm].sum()}
+            {
+                "time": clock.now - (day + 1) * DAY,
+                "arm": "ab"[arm],
+                "trials": 2000,
+                "reward": sales[day, arm].sum(),
+            }
             | ({"squares": (sales[day, arm] ** 2).sum()} if with_squares else {})
             for day, arm in np.ndindex(20, 2)
         ]
@@ -307,7 +360,10 @@ def test_revenue_without_its_squares_takes_its_noise_from_the_days(clock):
     ],
 )
 def test_a_bad_row_of_counts_is_named_and_changes_nothing(row, message, clock):
-    bandit, good = db.Bandit(["a", "b"], clock=clock), {"time": clock.now, "arm": "a", "trials": 10, "reward": 2}
+    bandit, good = (
+        db.Bandit(["a", "b"], clock=clock),
+        {"time": clock.now, "arm": "a", "trials": 10, "reward": 2},
+    )
     with pytest.raises(db.InputError, match=rf"counts\[1\]: .*{message}"):
         bandit.record_counts([good, good | {"arm": "b"} | row])
     assert (bandit.stats().decisions, bandit.record_counts([good])) == (0, 1)
@@ -332,7 +388,10 @@ def test_a_conversion_stays_with_its_context(clock):
         decision = bandit.choose({"side": (side := rng.choice("ab"))})
         right.append(decision.arm == side)
         if rng.random() < (0.5 if right[-1] else 0.1):
-            heapq.heappush(coming, (clock.now + rng.expovariate(1 / {"a": 10, "b": 40}[decision.arm]), decision.id))
+            heapq.heappush(
+                coming,
+                (clock.now + rng.expovariate(1 / {"a": 10, "b": 40}[decision.arm]), decision.id),
+            )
     assert np.mean(right[1500:]) > 0.85
 
 

@@ -5,7 +5,6 @@ import random
 
 import numpy as np
 import pytest
-
 from driftbandit.live.monitors.overdue import OverdueMonitor
 from driftbandit.live.monitors.review_schedule import ReviewSchedule
 

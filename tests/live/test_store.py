@@ -16,8 +16,8 @@ import pytest
 
 import driftbandit as db
 from driftbandit.kernel.state import snapshot
-from driftbandit.live.learning import learner as live_learner
 from driftbandit.live.calls import pruning
+from driftbandit.live.learning import learner as live_learner
 from driftbandit.live.log import DecisionLog
 from driftbandit.live.state import stored as journal
 from driftbandit.store.database import database_at

@@ -89,7 +89,9 @@ def kept(request, old, clock, tmp_path):
         return db.Bandit.load(path, clock=clock)
 
     def make(**settings):
-        assert old(f"bool(b := db.Bandit({ARMS}, seed=0, clock=clock, **{settings | place}))") is True
+        assert (
+            old(f"bool(b := db.Bandit({ARMS}, seed=0, clock=clock, **{settings | place}))") is True
+        )
         return reopen
 
     make.place = place
@@ -117,7 +119,9 @@ def test_the_best_arm_the_keys_and_the_pending_decisions_are_kept(old, kept, sil
     assert counts(new) == before
     assert new.stats().arms["blue"].estimate == pytest.approx(0.7, abs=0.04)  # 4 standard errors
     assert new.probabilities()["blue"] > 0.8
-    assert [new.choose(key=f"{when} {n}").arm for when in ("early", "late") for n in range(30)] == early + late
+    assert [
+        new.choose(key=f"{when} {n}").arm for when in ("early", "late") for n in range(30)
+    ] == early + late
     assert new.choose(idempotency_key="once") == waiting
     assert (new.reward(waiting[0], 1), new.reward(waiting[0], 1)) == (True, False)
     assert new.reward_key("late 3", 1)
@@ -147,7 +151,9 @@ def test_orders_segments_guardrails_and_clients_decisions_are_kept(old, kept):
         old(f"b.choose(key='{when}').id, b.record_decision('local-{when}', 'red', 0.5)")
         old(f"b.reward_key('{when}', {{'sale': 5, 'ok': 1}}, idempotency_key='order')")
         rounds = 1100 if when == "early" else 20
-        old(f"all(b.reward((d := b.choose(segment=s)).id, {outcome}) for s in ['eu', 'us'] * {rounds})")
+        old(
+            f"all(b.reward((d := b.choose(segment=s)).id, {outcome}) for s in ['eu', 'us'] * {rounds})"
+        )
     ranking = old("[tuple(d) for d in b.rank(2, fallback=True, idempotency_key='both')]")
     before, new = old("counts(b)"), reopen()
     assert (counts(new), new.segments) == (before, ["eu", "us"])

@@ -60,7 +60,7 @@ def scan(
                 n, total = n + count, total + apart
                 squares += cells[SCATTER, end, arm] + apart * apart / count
             end += 1
-        if n == 0.0 or (evidence.is_silent() and 0.2 < delays.tails[arm] and delays.counts[arm]):
+        if n == 0.0 or (evidence.is_silent() and delays.tails[arm] > 0.2 and delays.counts[arm]):
             continue
         own.level = base + centre + total / n
         own.error = math.sqrt(max(squares - total * total / n, 0.0)) / n
@@ -97,7 +97,9 @@ def scan(
         is_own = odds > OWN or len(stretches) == 1 or (is_back and odds > 0.0 and is_late)
         if not is_late:
             is_own |= is_back or (strength > PLAIN and odds > -SHARED)
-            is_own |= strength > ABRUPT and abs(after) < COLLAPSED * abs(before)  # whoever else is down
+            is_own |= strength > ABRUPT and abs(after) < COLLAPSED * abs(
+                before
+            )  # whoever else is down
             if strength > (1.0 if own.swings else ABRUPT):
                 is_own |= odds > (1.0 if waited < PATIENCE else -1.5)
         if is_own or odds < SHARED:

@@ -13,10 +13,10 @@ from driftbandit.evidence.delays import Delays
 from driftbandit.evidence.evidence import SCATTER, SUM, Evidence, N, read
 from driftbandit.evidence.observer import Observer, needs_table, review
 from driftbandit.evidence.overdue import Timing
-from driftbandit.evidence.playback import has_drifted, untaught
 from driftbandit.evidence.plan import replan
-from driftbandit.kernel.packing import part
+from driftbandit.evidence.playback import has_drifted, untaught
 from driftbandit.kernel import compiled, pack, unpack
+from driftbandit.kernel.packing import part
 
 RECENT = 1500.0  # trials, or so many rewards where those are rare
 

@@ -119,7 +119,7 @@ class Bandit:
         database = database_at(store, durability, may_create=names is not None)
         try:
             journal = opening.open_stored(
-                database, name, names and create or None, own, clock, on_change
+                database, name, (names and create) or None, own, clock, on_change
             )
             self._attach(journal, seed)
             self._reconcile(name, names, given, on_conflict)

@@ -42,7 +42,7 @@ class DecisionLog:
         self.default, self.expired_through = state.learning.default, state.expired_through
         settings, self.now, self.latest = state.settings, now, 0.0
         self.constants = {
-            "minimize": settings.minimize and 1 or None,
+            "minimize": (settings.minimize and 1) or None,
             "baseline": settings.baseline,
         }
         if self.default is not None:

@@ -178,7 +178,7 @@ def _fill_ledger(
         }
         more = {
             "context": context or None,
-            "arm_features": inputs and ARMS in inputs and {name: inputs[ARMS][0]} or None,
+            "arm_features": (inputs and ARMS in inputs and {name: inputs[ARMS][0]}) or None,
         }
         if term:
             is_first, visited[term[0]] = term[1] == sequence, time
