@@ -31,6 +31,7 @@ from driftbandit.live.stats import View, experiment
 from driftbandit.protocol.events import Event
 from driftbandit.protocol.requests import LocalDecision, RankingRequest, Situation
 from driftbandit.protocol.results import Decision, Ranking, Results, Stats, Timeline
+from driftbandit.protocol.routing import Measure, Routing, Send
 from driftbandit.protocol.settings import ConfigureKeywords, SettingKeywords
 from driftbandit.protocol.values import (
     MAX_BATCH,
@@ -199,6 +200,22 @@ class Bandit:
             )
             checker.accept(size := size_of_ranking(accepted, asked.n, asked.fallback))
             return Ranking(self._decider.decide(accepted, size, asked.fallback))
+
+    def call(
+        self, send: Send, attempts: int = 2, *, metrics: Measure | None = None, **request: Any
+    ) -> Any:
+        """Return `send(arm)`, trying up to `attempts` arms, and reward each. Await it if `send` is.
+
+        An exception or an HTTP status from 400 is a failure, and the last is passed on if all fail.
+        A 429 pauses its arm for its Retry-After. `metrics(arm, answer)` adds to a success's own
+        metrics, which are "success" and "seconds". The other keywords are those of `choose`.
+        """
+        journal = self._journal
+
+        def settings() -> dict[str, Any]:
+            return vars(journal.state.settings)
+
+        return Routing(self, settings, send, attempts, metrics, request, journal.durable).run()
 
     def probabilities(
         self, context: Mapping[str, Any] | None = None, **request: Any
