@@ -112,7 +112,7 @@ def test_a_replica_follows_a_bandit_that_is_created_again(client, sqlite):
         ("PUT", "2", '{"arms": ["a"], "store": "other.db"}', 422, "store"),
         ("PUT", "2", '{"arms": ["a"], "policy": "mine.py:Mine"}', 422, "policy"),
         ("PUT", "2", '{"arms": ["a"], "policy": "sw-ucb:window=9999999"}', 422, "policy"),
-        ("PUT", "2", '{"arms": ["a"], "max_pending": 10000000}', 422, "max_pending"),
+        ("PUT", "2", '{"arms": ["a"], "max_pending": 10000000000}', 422, "max_pending"),
         ("PUT", "2", str({"arms": list(map(str, range(1001)))}).replace("'", '"'), 422, "arms"),
         ("PUT", "%00", '{"arms": ["a"]}', 422, "name"),
         ("PATCH", "", '{"floor": 0.9}', 422, "floor"),
@@ -169,9 +169,9 @@ def test_waiting_requests_share_a_commit_and_fail_alone(client, monkeypatch):
     commits, end, release = [], StoredJournal._end, threading.Event()
 
     def slow_end(journal, commit):
-        commits.append(len(journal.rows))
+        commits.append(len(journal.events))
         release.wait(60)
-        end(journal, commit)
+        return end(journal, commit)
 
     monkeypatch.setattr(StoredJournal, "_end", slow_end)
     queued, submit = [], BanditPool.submit
@@ -388,8 +388,9 @@ def test_every_example_in_the_description_is_valid_and_errors_are_listed(client)
                 assert {"401", "404", "422", "503"} <= set(operation["responses"])
             if "requestBody" in operation and "{name}" in path:
                 schema = operation["requestBody"]["content"]["application/json"]["schema"]
-                named = description["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
-                (example,) = named["examples"]
+                if "$ref" in schema:
+                    schema = description["components"]["schemas"][schema["$ref"].split("/")[-1]]
+                (example,) = schema["examples"]
                 url = path.format(name="shop", arm="blue")
                 answer = client.request(method, url, json=example)
                 assert answer.status_code != 422, (path, answer.text)
@@ -459,7 +460,7 @@ def full_disk_story(folder):
         return answer.status_code
 
     with client_of(str(folder / "store.db")) as client:
-        client.put(SHOP, json=ARMS | {"max_pending": 100})
+        client.put(SHOP, json=ARMS | {"expire_after": 0.01})
         wait_for(lambda: health() == (200, True))
         assert {decide() for _ in range(10)} == {200}
         for way_out in ("prune", "make room"):

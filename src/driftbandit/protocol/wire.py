@@ -7,10 +7,12 @@ from driftbandit import errors
 from driftbandit.protocol.results import Stats
 
 MAX_BODY_BYTES = 2**20
+MAX_UPLOAD_BYTES = 2**26  # of orders or counts
 MAX_ITEMS = 1000  # in a batch of decisions, rewards or calls
 MAX_WORK = 5 * MAX_ITEMS  # decisions and rewards in all the calls of a request
 
 LogFormat = Literal["csv", "tsv", "csv.gz", "tsv.gz", "parquet", "rows"]
+TableFormat = Literal["csv", "tsv", "csv.gz", "tsv.gz", "jsonl", "parquet", "xlsx"]
 STATUS: dict[type[Exception], int] = {
     errors.InputError: 422,
     errors.NoSuchBandit: 404,

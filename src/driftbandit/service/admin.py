@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime
 
+from driftbandit.errors import InputError
 from driftbandit.live.bandit import Bandit
 from driftbandit.protocol.results import Timeline
 from driftbandit.protocol.values import described
@@ -64,8 +65,13 @@ def add_admin_routes(router: APIRouter, pool: BanditPool) -> None:
         return answer({"segments": await pool.call(name, lambda bandit: list(bandit.segments))})
 
     @router.get("/bandits/{name}/timeline", response_model=Timeline)
-    async def read_timeline(name: BanditName) -> Response:
-        return answer(await pool.call(name, Bandit.timeline))
+    async def read_timeline(name: BanditName, segment: str | None = None) -> Response:
+        return answer(await pool.call(name, lambda bandit: bandit.timeline(segment)))
+
+    @router.get("/bandits/{name}/results", response_model=models.Results)
+    async def read_results(name: BanditName, segment: str | None = None) -> Response:
+        """Which arm to ship, and what the bandit has earned. An interval's open end is null."""
+        return answer(await pool.call(name, lambda bandit: bandit.results(segment)))
 
     @router.post("/bandits/{name}/arms", response_model=models.Stats, status_code=201)
     async def add_arm(name: BanditName, new: models.NewArm) -> Response:
@@ -73,8 +79,11 @@ def add_admin_routes(router: APIRouter, pool: BanditPool) -> None:
 
     @router.patch("/bandits/{name}/arms/{arm:path}", response_model=models.Stats)
     async def pause_or_resume_arm(name: BanditName, arm: str, change: models.ArmChange) -> Response:
-        method = Bandit.pause_arm if change.paused else Bandit.resume_arm
-        return await changed(name, lambda bandit: method(bandit, arm))
+        if change.paused:
+            return await changed(name, lambda bandit: bandit.pause_arm(arm, change.seconds))
+        if change.seconds is not None:
+            raise InputError("seconds is for a pause, so leave it out to resume.")
+        return await changed(name, lambda bandit: bandit.resume_arm(arm))
 
     @router.delete("/bandits/{name}/arms/{arm:path}", response_model=models.Stats)
     async def remove_arm(name: BanditName, arm: str) -> Response:

@@ -21,6 +21,7 @@ from driftbandit.service.paths import PathMiddleware, refuse_unknown_query
 from driftbandit.service.pool import READY_SECONDS, BanditPool, log
 from driftbandit.service.tokens import Tokens
 from driftbandit.service.traffic import TrafficMiddleware, add_traffic_routes
+from driftbandit.service.uploads import add_upload_routes
 
 
 def build_app(
@@ -55,6 +56,7 @@ def build_app(
         registry.register(alerts)
     add_traffic_routes(app.router, pool)
     add_admin_routes(app.router, pool)
+    add_upload_routes(app.router, pool)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from driftbandit.errors import InputError
 from driftbandit.network import is_loopback
-from driftbandit.protocol.wire import MAX_BODY_BYTES
+from driftbandit.protocol.wire import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 from driftbandit.service.methods import METHODS
 from driftbandit.service.tokens import Tokens
 
@@ -22,6 +22,7 @@ _APPLICATIONS = re.compile(
     f"/bandits/[^/]+/(open|{'|'.join(one.path for one in METHODS.values())})"
     "|/ofrep/v1/evaluate/flags(/.+)?"
 )
+_UPLOADS = re.compile("/bandits/[^/]+/(orders|counts)")
 
 Headers = dict[bytes, bytes]
 Refusal = tuple[int, str]
@@ -79,14 +80,16 @@ class AccessMiddleware:
             origin = None if scope["page"] else headers.get(b"origin")
             refusal = _check_page(headers.get(b"host", b""), origin)
         if refusal is None:
+            is_upload = scope["admin"] and _UPLOADS.fullmatch(scope["path"])
+            most = MAX_UPLOAD_BYTES if is_upload else MAX_BODY_BYTES
             try:
-                scope["body"] = body = await _read_body(headers, receive)
+                scope["body"] = body = await _read_body(headers, receive, most)
             except ConnectionError:
                 refusal = 400, "body: the connection closed before its end."
             else:
                 if body is not None:
                     return await self.app(scope, _replaying(body, receive), send)
-                refusal = 413, f"body: it may have at most {MAX_BODY_BYTES:,} bytes."
+                refusal = 413, f"body: it may have at most {most:,} bytes."
         status, message = refusal
         challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
         await JSONResponse({"detail": message}, status, challenge)(scope, receive, send)
@@ -125,14 +128,14 @@ def _check_page(host: bytes, origin: bytes | None) -> Refusal | None:
     return None
 
 
-async def _read_body(headers: Headers, receive: Receive) -> bytes | None:
+async def _read_body(headers: Headers, receive: Receive, most: int) -> bytes | None:
     """None as soon as it is known to be too large."""
-    if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+    if int(headers.get(b"content-length", 0)) > most:
         return None
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > most:
             return None
         if not message.get("more_body"):
             return bytes(body)

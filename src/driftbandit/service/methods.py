@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from driftbandit.errors import InputError, suggestion
+from driftbandit.errors import InputError, UnknownDecision, suggestion
 from driftbandit.live.bandit import Bandit
 from driftbandit.protocol import requests
-from driftbandit.protocol.results import Decision
-from driftbandit.protocol.values import shown
+from driftbandit.protocol.results import LOCAL_PREFIX, Decision
+from driftbandit.protocol.values import as_time, converted, shown
 from driftbandit.protocol.wire import MAX_WORK, problem, work_of
 from driftbandit.service import models
+from driftbandit.service.allocation import published, time_of
 
 Answer = dict[str, Any]
 
@@ -28,6 +29,7 @@ class Method(NamedTuple):
 
 METHODS: dict[str, Method] = {}
 _ID = "2-944364131"
+_LEAD = 0.02  # seconds by which a visit is dated early, so that it precedes an order that it led to
 
 
 def _method(path: str, body: Any, answer: Any, **example: Any) -> Callable[[Any], Any]:
@@ -45,26 +47,28 @@ def choose(bandit: Bandit, **asked: Any) -> Answer:
 
 
 @_method("rewards", requests.RewardRequest, models.Counted, id=_ID, reward=1)
-def reward(bandit: Bandit, id: str, reward: Any) -> Answer:
+def reward(bandit: Bandit, **asked: Any) -> Answer:
     """Give a decision its reward: a number, or one for each metric. A repeat is harmless."""
-    return _counted(bandit.reward(id, reward))
+    return _counted(bandit.reward(**asked))
 
 
-@_method("calls", models.Calls, models.Results, calls=[{"method": "choose"}])
-def calls(bandit: Bandit, calls: list[dict[str, Any]]) -> Answer:
+@_method("calls", models.Calls, models.Answers, calls=[{"method": "choose"}])
+def calls(bandit: Bandit, calls: list[dict[str, Any]], skew: float = 0.0) -> Answer:
     """Run calls in order, with one commit. Each succeeds or fails alone.
 
     The methods are choose, choose_many, rank, reward, reward_many, reward_key, adjust, cancel,
-    record_decision and probabilities. With `"withdraw": true`, a call's decisions are cancelled at
-    once: repeat a call in that way, with its idempotency key, if its answer never came.
+    link_keys, pause_arm, record_decision, probabilities and allocation. With `"withdraw": true`, a
+    call's decisions are cancelled at once: repeat a call in that way, with its idempotency key, if
+    its answer never came. A call that has waited in a buffer says with `at` when it was made.
     """
-    prepared = [_or_problem(_prepared, call) for call in calls]
+    prepared = [_or_problem(_prepared, call, skew) for call in calls]
     arguments = [one.keywords for one in prepared if callable(one)]
     if sum(map(work_of, arguments)) > MAX_WORK:
         raise InputError(f"calls may ask for at most {MAX_WORK:,} decisions and rewards in all.")
     ids, keys = ([one[name] for one in arguments if one.get(name)] for name in ("id", "key"))
     with bandit.transaction(ids=ids, keys=keys):
-        return {"results": [_or_problem(one, bandit) if callable(one) else one for one in prepared]}
+        results = [_or_problem(one, bandit) if callable(one) else one for one in prepared]
+    return {"results": results, "time": time_of(bandit)}
 
 
 @_method("decisions/batch", models.DecisionBatch, models.Decisions, requests=[{}, {}])
@@ -76,12 +80,24 @@ def choose_many(bandit: Bandit, requests: list[Any]) -> Answer:
 @_method(
     "rewards/batch", models.RewardBatch, models.CountedBatch, rewards=[{"id": _ID, "reward": 1}]
 )
-def reward_many(bandit: Bandit, rewards: list[Any], partial: bool = False) -> Answer:
+def reward_many(
+    bandit: Bandit, rewards: list[Any], partial: bool = False, wait: bool = False, time: Any = None
+) -> Answer:
     """Give all of these rewards or none, unless `partial` is true."""
-    pairs = [(one.id, one.reward) for one in rewards]
+    items = [(one.id, one.reward, time if one.time is None else one.time) for one in rewards]
     if not partial:
-        return _counted(bandit.reward_many(pairs))
-    results = bandit.reward_many(pairs, partial=True)
+        try:
+            return _counted(bandit.reward_many(items))
+        except UnknownDecision:
+            if not (wait and any(one.id.startswith(LOCAL_PREFIX) for one in rewards)):
+                raise
+    with bandit.transaction():
+        results = bandit.reward_many(items, partial=True, wait=wait)
+        for place, result in enumerate(() if partial else results):
+            if isinstance(result, InputError):
+                raise type(result)(f"rewards[{place}]: {result}")
+    if not partial:
+        return _counted(results.count(True))
     each = [problem(one) if isinstance(one, Exception) else _counted(one) for one in results]
     return _counted(results.count(True)) | {"results": each}
 
@@ -93,9 +109,23 @@ def rank(bandit: Bandit, **asked: Any) -> Answer:
 
 
 @_method("rewards/by-key", requests.KeyRewardRequest, models.Counted, key="user 17", reward=30)
-def reward_key(bandit: Bandit, key: str, reward: Any, idempotency_key: Any = None) -> Answer:
-    """Credit a key's latest decision."""
-    return _counted(bandit.reward_key(key, reward, idempotency_key=idempotency_key))
+def reward_key(bandit: Bandit, **asked: Any) -> Answer:
+    """Credit the arm that a key saw last, or last before `time`."""
+    return _counted(bandit.reward_key(**asked))
+
+
+@_method("links", models.Link, models.Counted, key="visitor 9", other="member 4")
+def link_keys(bandit: Bandit, key: str, other: str) -> Answer:
+    """Make two keys one person, as at a login. A repeat is harmless."""
+    return _counted(bandit.link_keys(key, other))
+
+
+@_method("pauses", models.Pause, models.Counted, arm="red", seconds=0.01)
+def pause_arm(bandit: Bandit, arm: str, seconds: float) -> Answer:
+    """Stop choosing an arm for up to an hour, as when a provider asks for a pause."""
+    if is_running := seconds >= 1e-6:  # it may have ended while the call was in a buffer
+        bandit.pause_arm(arm, seconds)
+    return _counted(is_running)
 
 
 @_method(
@@ -106,15 +136,15 @@ def reward_key(bandit: Bandit, key: str, reward: Any, idempotency_key: Any = Non
     amount=-30,
     idempotency_key="refund 9",
 )
-def adjust(bandit: Bandit, id: str, amount: Any, idempotency_key: str) -> Answer:
+def adjust(bandit: Bandit, **asked: Any) -> Answer:
     """Add to a decision's reward, or subtract from it."""
-    return _counted(bandit.adjust(id, amount, idempotency_key=idempotency_key))
+    return _counted(bandit.adjust(**asked))
 
 
 @_method("cancellations", models.Cancellation, models.Counted, id=_ID)
-def cancel(bandit: Bandit, id: str) -> Answer:
+def cancel(bandit: Bandit, **asked: Any) -> Answer:
     """Withdraw a decision that was never acted on."""
-    return _counted(bandit.cancel(id))
+    return _counted(bandit.cancel(**asked))
 
 
 @_method(
@@ -136,12 +166,18 @@ def probabilities(bandit: Bandit, **asked: Any) -> Answer:
     return {"probabilities": bandit.probabilities(**asked)}
 
 
+@_method("allocation", models.Audience, models.Allocation)
+def allocation(bandit: Bandit, **asked: Any) -> Answer:
+    """All that a client needs to draw arms itself."""
+    return published(bandit, **asked)
+
+
 def given(body: Any) -> dict[str, Any]:
     """The fields that were sent."""
     return {name: getattr(body, name) for name in body.model_fields_set}
 
 
-def _prepared(call: dict[str, Any]) -> "partial[Answer]":
+def _prepared(call: dict[str, Any], skew: float) -> "partial[Answer]":
     fields = dict(call)
     name, withdraw = fields.pop("method", None), fields.pop("withdraw", False)
     if not isinstance(name, str) or name not in METHODS or name == "calls":
@@ -149,10 +185,24 @@ def _prepared(call: dict[str, Any]) -> "partial[Answer]":
         raise InputError(f"method cannot be {shown(name)}. {hint}")
     if withdraw is not False and not (withdraw is True and name.startswith(("choose", "rank"))):
         raise InputError("withdraw can only be true, for choose, choose_many or rank.")
-    run = METHODS[name].run
-    return partial(
-        partial(_withdrawn, run) if withdraw else run, **given(METHODS[name].body.of(fields))
-    )
+    at, run = fields.pop("at", None), METHODS[name].run
+    if withdraw:
+        run = partial(_withdrawn, run)
+    elif at is not None:
+        run = partial(_as_of, converted("at", as_time, at) + skew, run)
+    return partial(run, **given(METHODS[name].body.of(fields)))
+
+
+def _as_of(at: float, run: Callable[..., Answer], bandit: Bandit, **asked: Any) -> Answer:
+    """Run a call as of the time when it was made. To the other methods that is all the same."""
+    age = max((now := time_of(bandit)) - at, 0.0)
+    if run is record_decision:
+        asked["age"] = asked.get("age", 0.0) + age + _LEAD * ("key" in asked)
+    elif run is pause_arm:
+        asked["seconds"] -= age
+    elif run in (reward, reward_many, reward_key) and asked.get("time") is None:
+        asked["time"] = now - age
+    return run(bandit, **asked)
 
 
 def _withdrawn(run: Callable[..., Answer], bandit: Bandit, **asked: Any) -> Answer:
@@ -163,9 +213,9 @@ def _withdrawn(run: Callable[..., Answer], bandit: Bandit, **asked: Any) -> Answ
     return _counted(counted)
 
 
-def _or_problem(step: Callable[[Any], Any], argument: Any) -> Any:
+def _or_problem(step: Callable[..., Any], *arguments: Any) -> Any:
     try:
-        return step(argument)
+        return step(*arguments)
     except InputError as refusal:
         return problem(refusal)
 

@@ -7,8 +7,22 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model
 
 from driftbandit.protocol import results
 from driftbandit.protocol.requests import Arguments, DecisionRequest
+from driftbandit.protocol.routing import MAX_PAUSE
 from driftbandit.protocol.settings import Settings
-from driftbandit.protocol.values import FeaturesOfArm, Flag, Names, Text, list_of
+from driftbandit.protocol.values import (
+    Features,
+    FeaturesByArm,
+    FeaturesOfArm,
+    Flag,
+    Key,
+    Names,
+    Number,
+    Seconds,
+    Text,
+    Time,
+    list_of,
+    number_between,
+)
 from driftbandit.protocol.wire import MAX_ITEMS
 
 
@@ -49,10 +63,32 @@ class ArmChange(Arguments):
     model_config = body_config({"paused": False})
 
     paused: Flag
+    seconds: Seconds | None = Field(None, description="Resume it after so long.")
+
+
+_Brief: Any = number_between(1e-6, MAX_PAUSE, " of seconds")
+_WAIT: Any = Field(False, description="Keep it if its decision has not come yet.")
+
+
+class Pause(Arguments):
+    arm: Text
+    seconds: _Brief
 
 
 class Cancellation(Arguments):
     id: Text
+    wait: Flag = _WAIT
+
+
+class Link(Arguments):
+    key: Key = Field(description="Its arm is the one that is kept.")
+    other: Key
+
+
+class Audience(Arguments):
+    context: Features | None = None
+    segment: Text | None = None
+    arm_features: FeaturesByArm | None = None
 
 
 class BatchedReward(Arguments):
@@ -60,6 +96,7 @@ class BatchedReward(Arguments):
 
     id: Text
     reward: Annotated[Any, WithJsonSchema({"type": ["number", "boolean", "object"]})]
+    time: Time | None = None
 
 
 _Requests: Any = list_of(DecisionRequest, MAX_ITEMS)
@@ -74,10 +111,14 @@ class DecisionBatch(Arguments):
 class RewardBatch(Arguments):
     rewards: _Rewards
     partial: Flag = Field(False, description="Give a result for each, instead of all or none.")
+    wait: Flag = _WAIT
 
 
 class Calls(Arguments):
     calls: _Calls = Field(description="Each is a `method` and the body of that method's route.")
+    skew: Number = Field(
+        0.0, description="Seconds by which the caller's clock is behind."
+    )
 
 
 class Problem(BaseModel):
@@ -105,8 +146,17 @@ class Probabilities(BaseModel):
     probabilities: dict[str, float]
 
 
-class Results(BaseModel):
+class Allocation(Probabilities):
+    fallbacks: dict[str, float] = Field(description="The probabilities without the likeliest arm.")
+    paused: dict[str, float | None] = Field(description="The paused arms, and when each resumes.")
+    contextual: bool
+    settings: dict[str, Any]
+    time: float = Field(description="The bandit's, in seconds since 1970.")
+
+
+class Answers(BaseModel):
     results: list[dict[str, Any]] = Field(description="Each call's answer, or its problem.")
+    time: float = Field(description="The bandit's, in seconds since 1970.")
 
 
 class Pruned(BaseModel):
@@ -121,11 +171,15 @@ class Segments(BaseModel):
     segments: list[str]
 
 
-def _fields_of(result: Any, kind: Any = None) -> dict[str, Any]:
-    return {field.name: (kind or field.type, ...) for field in fields(result)}
+def _model_of(result: Any, **kinds: Any) -> Any:
+    """A model of a dataclass, with these fields changed or added."""
+    every = {field.name: field.type for field in fields(result)} | kinds
+    declared: dict[str, Any] = {name: (kind, ...) for name, kind in every.items()}
+    return create_model(result.__name__, **declared)
 
 
-# JSON has no infinity, so an interval without an end has null.
-Lift: Any = create_model("Lift", **_fields_of(results.Interval, float | None))
-_ADDED: dict[str, Any] = {"lift": (Lift | None, ...), "settings": (dict[str, Any], ...)}
-Stats: Any = create_model("Stats", **_fields_of(results.Stats) | _ADDED)
+_ENDS = dict.fromkeys(("low", "high"), float | None)  # JSON has no infinity, so null stands for it
+Interval: Any = _model_of(results.Interval, **_ENDS)
+ArmResult: Any = _model_of(results.ArmResult, metrics=dict[str, Interval], **_ENDS)
+Results: Any = _model_of(results.Results, arms=dict[str, ArmResult], gain=Interval)
+Stats: Any = _model_of(results.Stats, lift=Interval | None, settings=dict[str, Any])

@@ -14,8 +14,8 @@ from fastapi import APIRouter, Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from driftbandit.errors import InputError, StoreError
-from driftbandit.protocol.wire import next_probabilities
 from driftbandit.service import models, ofrep
+from driftbandit.service.allocation import published
 from driftbandit.service.answers import answer, failure, json_object
 from driftbandit.service.methods import METHODS, Method, given
 from driftbandit.service.paths import BanditName, refuse_query
@@ -54,15 +54,14 @@ def add_traffic_routes(router: APIRouter, pool: BanditPool) -> None:
         _describe(method, router)
     ofrep.describe(router)
 
-    @router.post("/bandits/{name}/open", response_model=models.Probabilities)
+    @router.post("/bandits/{name}/open", response_model=models.Allocation)
     async def open_bandit(name: BanditName, bandit: models.Description, asker: Request) -> Response:
         """What a client asks first. As PUT, but the client token can only confirm a bandit."""
         options = given(bandit)
         arms = options.pop("arms", None)
         prepare = pool.create if asker.scope["admin"] else pool.confirm
         await pool.run(lambda: prepare(name, arms, options), SLOW_SECONDS)
-        stats = await pool.call(name, lambda one: one.stats())
-        return answer({"probabilities": next_probabilities(stats)})
+        return answer(await pool.call(name, published))
 
 
 def _call(method: Method, scope: Scope) -> "partial[Any]":
