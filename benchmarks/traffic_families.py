@@ -1,23 +1,17 @@
 """Generated worlds of traffic in real time, with late outcomes and a level that all arms share.
 
-Each family takes a NumPy generator, and draws its own size, level, delays and arms. The default's
-constants were fitted on `DEVELOPMENT`. `HELD_OUT` was played only once they were fixed.
+Each family takes a NumPy generator, and draws a scenario: its size, level, delays and arms. The
+default's constants were fitted on `DEVELOPMENT`. `HELD_OUT` was played only once they were fixed.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-HOUR, DAY = 3600.0, 86_400.0
-
-
-@dataclass
-class Traffic:
-    times: np.ndarray  # of the visits, in seconds from a Monday's midnight
-    means: np.ndarray  # [visit, arm], or NaN where an arm does not exist
-    rewards: np.ndarray
-    reported: np.ndarray  # when each visit's outcome is reported
-    silent: bool = True  # a reward of 0 is never reported
+from driftbandit.scenarios.distributions import zero_inflated
+from driftbandit.scenarios.rewards import with_rewards
+from driftbandit.scenarios.schedule import DAY, HOUR, Schedule
+from driftbandit.scenarios.traffic import on_schedule, period_times
 
 
 def log_uniform(rng, low, high, size=None):
@@ -54,20 +48,30 @@ def effects(rng, arms=None):
 
 
 def finished(rng, times, relative, level=None, delay=None):
-    """Draws the rate, the kind of reward and the way of reporting."""
+    """Draws the rate, the kind of reward and the way of reporting. NaN is an arm that is absent."""
     level = usual_level(rng, times) if level is None else level
     rates = np.minimum(log_uniform(rng, 0.025, 0.1) * level[:, None] * relative, 0.95)
     rates = rates[:, rng.permutation(rates.shape[1])]
-    rewards, means = (rng.random(rates.shape) < rates).astype(float), rates
-    if rng.random() < 0.15:
-        rewards, means = rewards * 40 * rng.lognormal(-0.32, 0.8, rates.shape), 40 * rates
-    median = delay or log_uniform(rng, 120, 8 * HOUR)
-    reported = times + median * rng.lognormal(0, rng.uniform(0.7, 1.3), len(times))
-    if delay or rng.random() < 0.7:
-        return Traffic(times, means, rewards, reported)
-    silent = rng.random() < 0.6
-    nights = (reported if silent else times) // DAY + 1
-    return Traffic(times, means, rewards, nights * DAY + rng.uniform(0, 6) * HOUR, silent)
+    exists, is_revenue = ~np.isnan(rates), rng.random() < 0.15
+    schedule = Schedule(
+        times, delay or log_uniform(rng, 120, 8 * HOUR), sigma=rng.uniform(0.7, 1.3)
+    )
+    if not delay and rng.random() >= 0.7:
+        job = {"interval": DAY, "lag": rng.uniform(0, 6) * HOUR}
+        schedule = replace(
+            schedule, **job, **{} if rng.random() < 0.6 else {"delay": 0, "silent": False}
+        )
+    if not exists.all():
+        lifetimes = np.column_stack(
+            [exists.argmax(axis=0), exists.argmax(axis=0) + exists.sum(axis=0)]
+        )
+        schedule = replace(schedule, lifetimes=lifetimes)
+    rates = np.nan_to_num(rates[times.searchsorted(period_times(schedule)[:, 0] * DAY - 1e-6)])
+    made = on_schedule("family", schedule, rates)
+    if not is_revenue:
+        return made
+    made.means *= 40
+    return with_rewards(made, [zero_inflated(np.minimum(1 - p, 0.999999), 0.8) for p in rates.T])
 
 
 def steady(rng):
@@ -182,7 +186,7 @@ def weekly_report(rng):
     """Orders take days, and are reported each Monday."""
     times = arrivals(rng, days=84)
     traffic = finished(rng, times, effects(rng)[None], delay=DAY)
-    traffic.reported = (traffic.reported // (7 * DAY) + 1) * 7 * DAY
+    traffic.schedule = replace(traffic.schedule, interval=7 * DAY, lag=0.0)
     return traffic
 
 

@@ -32,6 +32,6 @@ def test_tuning_never_sees_the_seeds_of_the_comparison(monkeypatch):
 def test_every_setting_of_every_grid_is_valid(horizon, uncompiled):
     plain = db.scenario([[0.1, 0.2]], horizon=horizon)
     contextual = builtin.scenario("switching-linear", horizon=max(horizon, 50))
-    for name in tuning.grids(horizon):
-        for settings in tuning.grid(policy := as_policy(name), horizon):
+    for name in tuning.grids(short := db.scenario("switching:changes=0", horizon=horizon)):
+        for settings in tuning.grid(policy := as_policy(name), short):
             PolicySetup(policy.varied(**settings), contextual if "lin-" in name else plain)

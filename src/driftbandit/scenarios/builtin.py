@@ -54,8 +54,13 @@ GENERATORS = {
     "flapping": "field:flapping",
     "gateways": "field:gateways",
 }
+TRAFFIC = (
+    *("cycles", "nightly", "nightly-orders", "sale-week", "dayparts", "novelty", "newsletter"),
+    *("headlines", "small-shop", "broken-checkout"),
+)
+GENERATORS |= {name: f"traffic:{name.replace('-', '_')}" for name in TRAFFIC}
 # Unless they are given a seed, these draw an instance for each run.
-PER_RUN_BY_DEFAULT = {"flapping", "gateways"}
+PER_RUN_BY_DEFAULT = {"flapping", "gateways", "newsletter", "headlines"}
 # Settings that together leave a generator's seed nothing to draw.
 _NOTHING_TO_DRAW = ({"transitions"}, {"stay_good", "turn_good"})
 

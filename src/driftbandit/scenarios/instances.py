@@ -32,6 +32,7 @@ class Instances(Scenario):
         self.name, self.arms, self.horizon = example.name, example.arms, example.horizon
         self.n_features, self.arm_features = example.n_features, example.arm_features
         self.minimize, self.reward_range = example.minimize, example.reward_range
+        self.schedule = example.schedule
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": {}, "_kept_bytes": 0}

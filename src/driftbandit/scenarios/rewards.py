@@ -37,7 +37,7 @@ def with_rewards(scenario: Scenario, rewards: Any, reward_range: Any = None) -> 
         reward_range=reward_range,
         notes=scenario.notes,
     )
-    shaped.instance_seed = scenario.instance_seed
+    shaped.instance_seed, shaped.schedule = scenario.instance_seed, scenario.schedule
     return shaped.as_costs() if scenario.minimize else shaped
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from driftbandit.errors import InputError
 from driftbandit.kernel import lean_kernel
+from driftbandit.scenarios.schedule import Schedule
 
 
 class Scenario:
@@ -23,6 +24,7 @@ class Scenario:
         arm_features: Whether the context has a row for each arm, and not a single row.
         minimize: Whether the user's values are costs. Means, rewards and `reward_range` are then
             the negated costs, so that policies always maximise. Reports turn the sign back.
+        schedule: When each round's visit comes and its outcome is reported, if it is in real time.
     """
 
     name: str
@@ -33,6 +35,7 @@ class Scenario:
     n_features: int = 0
     arm_features: bool = False
     minimize: bool = False
+    schedule: Schedule | None = None
     instance_seed: int | None = None  # the seed from which a generator drew this scenario
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """One policy made ready for one scenario, whether it is built in or the user's own."""
 
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,8 +17,12 @@ from driftbandit.scenarios.scenario import Scenario, World
 from driftbandit.simulation.called import CalledLearner
 from driftbandit.simulation.delayed import delayed
 from driftbandit.simulation.tracing import TracedWorld
+from driftbandit.simulation.visits import visits_of
 
-_WORLD, _LEARNER, _INSTANCE = 0, 1, 2  # a run's random streams
+if TYPE_CHECKING:
+    from driftbandit.simulation.traffic import Site
+
+_WORLD, _LEARNER, _INSTANCE, _DELAYS = range(4)  # a run's random streams
 
 
 def instance_seed(seed: int, run: int) -> int:
@@ -40,6 +44,12 @@ class PolicySetup:
         self.name, self.told = str(self._given), self._given.told()
         self.policy = policy = self._given.suited_to(scenario)
         self.rescaled = policy.has(Trait.BOUNDED)
+        if scenario.schedule and self._is_late():
+            raise InputError(
+                f"{scenario.name} is in real time, so give a delay such as 6h, or batch nightly."
+            )
+        if scenario.schedule and not policy.has(Trait.LIVE):
+            raise InputError(f"{policy.name} needs each reward at once: it cannot play traffic.")
         if self._is_late() and not policy.has(Trait.LIVE):
             raise InputError(
                 f"{policy.name} needs each reward at once: it takes no delay or batch."
@@ -65,10 +75,7 @@ class PolicySetup:
         `trace` is two arrays, to be filled with each round's arm and reward.
         """
         if self._instances is not None:
-            instance = self._instances.instance(instance_seed(seed, run))
-            return PolicySetup(self._given, instance, self.delay, self.batch).learner_and_world(
-                seed, run, *trace
-            )
+            return self._of_run(seed, run).learner_and_world(seed, run, *trace)
         learner = self.learner(derive_seed(seed, run, _LEARNER))
         world: Any = self._world(derive_seed(seed, run, _WORLD))
         plays_several = getattr(learner, "set_size", 1) > 1
@@ -83,6 +90,21 @@ class PolicySetup:
         if plays_several or hasattr(learner, "observe"):  # these look into the world themselves
             return learner, world
         return CalledLearner(learner), world
+
+    def site(self, seed: int, run: int) -> "Site":
+        """One run of a scenario in real time."""
+        from driftbandit.simulation.traffic import site_for  # which loads all of a live bandit
+
+        own: Any = self._of_run(seed, run)
+        world = own.scenario.world(derive_seed(seed, run, _WORLD))
+        visits = visits_of(world, own.scenario.schedule, derive_seed(seed, run, _DELAYS))
+        return site_for(own.policy, own.scenario, visits, derive_seed(seed, run, _LEARNER))
+
+    def _of_run(self, seed: int, run: int) -> "PolicySetup":
+        if self._instances is None:
+            return self
+        instance = self._instances.instance(instance_seed(seed, run))
+        return PolicySetup(self._given, instance, self.delay, self.batch)
 
     def _world(self, seed: int) -> World:
         if not isinstance(world := self.scenario.world(seed), World):

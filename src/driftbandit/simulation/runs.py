@@ -16,6 +16,7 @@ from driftbandit.simulation.policy_setup import PolicySetup
 from driftbandit.simulation.result import Outcome, Trace
 
 SLICE_SECONDS = 0.05  # compiled code cannot be interrupted, so it is entered for about this long
+SLICE_VISITS = 10_000
 
 
 class Runs:
@@ -35,7 +36,10 @@ class Runs:
             (np.zeros(shape, np.int32), np.zeros(shape)) if trace else ()
         )
         self._loops: dict[tuple[Any, ...], Callable[..., int]] = {}
-        self._is_compiled = self._loop(self._pair(0)) is not play
+        if setup.scenario.schedule:
+            self._is_compiled = setup.site(seed, 0).is_compiled
+        else:
+            self._is_compiled = self._loop(self._pair(0)) is not play
 
     def play(self, jobs: int, progress: Callable[[float], None]) -> Outcome:
         is_compiled, runs = self._is_compiled, len(self.regrets)
@@ -88,7 +92,10 @@ class Runs:
             for run in self._waiting:
                 if self._stopped.is_set():
                     break
-                rounds = self._run(run, pulls, rounds)
+                if self.setup.scenario.schedule:
+                    self._serve(run, pulls)
+                else:
+                    rounds = self._run(run, pulls, rounds)
         except BaseException:
             self._stopped.set()
             raise
@@ -116,6 +123,19 @@ class Runs:
             rounds = max(1, min(4 * rounds, int(pace * SLICE_SECONDS)))
             self._reached[run] = start = stop
         return rounds
+
+    def _serve(self, run: int, pulls: np.ndarray) -> None:
+        """Play one run of a scenario in real time."""
+        site, horizon = self.setup.site(self.seed, run), self._edges[-1]
+        while site.count < horizon and not self._stopped.is_set():
+            site.play(min(site.count + SLICE_VISITS, horizon))
+            self._reached[run] = site.count
+        visits, starts = site.visits, np.r_[0, self.ends[:-1]]
+        self.regrets[run] = np.add.reduceat(visits.gaps, starts)
+        for row, arms in zip(pulls, np.split(visits.arms, starts[1:]), strict=True):
+            row += np.bincount(arms, minlength=len(row))
+        for rows, values in zip(self._trace, (visits.arms, visits.rewards), strict=False):
+            rows[run] = values
 
     def _no_pulls(self) -> np.ndarray:
         return np.zeros((len(self.ends), self.setup.scenario.n_arms), np.int64)

@@ -104,7 +104,7 @@ def simulate(
     outcomes = []
     for policy, one, name in zip(given, ready, names, strict=True):
         tuned = None
-        if tune and (settings := grid(policy := as_policy(policy), scenario.horizon)):
+        if tune and (settings := grid(policy := as_policy(policy), scenario)):
             report(name, 0.0)
             tuned, setup = best_setup(policy, settings, scenario, delay, batch, seed, jobs)
             one = Runs(setup, runs, seed, ends, trace)

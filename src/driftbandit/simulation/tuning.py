@@ -18,8 +18,10 @@ FIRST_RUNS, FINALISTS, FINAL_RUNS = 2, 3, 4
 _STREAM = 2**34  # names the tuning's seeds, beyond any run's number
 
 
-def grids(horizon: int) -> dict[str, dict[str, list[Any]]]:
+def grids(scenario: Scenario) -> dict[str, dict[str, list[Any]]]:
     """For each rival, the values to try of each parameter."""
+    horizon = scenario.horizon
+    length = 24 * scenario.schedule.days if scenario.schedule else horizon
     memories = sorted({min(max(horizon // n, 10), MAX_WINDOW) for n in (300, 100, 30, 10, 3)})
     discounts, scales = [1 - 1 / memory for memory in memories], [0.03, 0.2, 1.0]
     return {
@@ -38,12 +40,17 @@ def grids(horizon: int) -> dict[str, dict[str, list[Any]]]:
         "d-normal-thompson": {"memory": [*memories, horizon], "scale": [0.3, 1.0]},
         "breaker": {"failures": [1, 3], "cooldown": [30, 300, 3000], "step": [0.0, 0.002, 0.02]},
         "failover": {"failures": [1, 2, 5, 10], "threshold": [0.5, 0.9]},
+        "batch-thompson": {
+            "memory": [length / 100, length / 20, length / 5, None],
+            "floor": [0.01, 0.1],
+            "pooled": [False, True],
+        },
     }
 
 
-def grid(policy: Policy, horizon: int) -> list[dict[str, Any]]:
+def grid(policy: Policy, scenario: Scenario) -> list[dict[str, Any]]:
     """The settings to try, the defaults first. Empty if the user chose any, or none matters."""
-    if policy.is_own or policy.settings() or not (axes := grids(horizon).get(policy.name)):
+    if policy.is_own or policy.settings() or not (axes := grids(scenario).get(policy.name)):
         return []
     return [{}, *(dict(zip(axes, values, strict=True)) for values in product(*axes.values()))]
 

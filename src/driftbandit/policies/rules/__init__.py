@@ -5,4 +5,5 @@ POLICIES = {
     "failover": "failover:Failover",
     "breaker": "breaker:Breaker",
     "d-normal-thompson": "normal_thompson:DiscountedNormalThompson",
+    "batch-thompson": "batch_thompson:BatchThompson",
 }
