@@ -538,9 +538,11 @@ def test_a_range_of_days_is_not_read_as_another_year(saved):
         read(saved("week,arm,reward|Mar 3-9 2025,a,1|Mar 3-9 2025,b,0"))
 
 
-def test_latencies_that_would_be_ranked_wrongly_get_a_warning(saved):
+def test_latencies_that_would_be_ranked_wrongly_are_not_taken_in_silence(saved):
     path = saved(daily("date,arm,rtt", "a,20", "b,30", "b,-1"))
-    assert said(read(path, reward="rtt", minimize=True), "6 of the costs are -1")
+    with pytest.raises(InputError, match=r"'-1' seems to mark a failure.*--missing-reward"):
+        read(path, reward="rtt", minimize=True)
+    assert means(read(path, reward="rtt", minimize=True, missing_reward=970)) == {"a": 20, "b": 500}
     assert said(db.from_trace([[20, 30], [20, -1]], minimize=True), "costs are -1")
     assert not said(db.from_trace([[0, -1], [-1, -1]], minimize=True), "Warning")
 

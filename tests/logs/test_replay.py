@@ -104,7 +104,7 @@ def test_missing_probabilities_are_never_assumed():
         replay(bare, ["uniform"])
     declared = replay(bare, ["uniform"], uniform=True)
     assert declared.probabilities == "uniform"
-    assert "not uniform" in declared.notes[1]
+    assert ("not uniform" in declared.notes[0], declared.ranking) == (True, [])
     estimated = replay(bare, ["uniform"], estimate_probabilities=True)
     assert estimated.probabilities == "estimated"
     assert estimated.policies[0].low < DRIFTING.mean() < estimated.policies[0].high

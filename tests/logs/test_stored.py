@@ -68,12 +68,10 @@ def test_clicks_that_arrive_before_the_silences_expire_are_no_drift(tmp_path):
             decision = bandit.choose()
             if round and rng.random() < 0.2:
                 bandit.reward(decision.id, 1)
-            if round == 100:
-                with pytest.raises(db.InputError, match="--missing-reward 0"):
-                    db.diagnose(store)
     found = db.diagnose(store)
-    assert (found.drifts, found.decisions) == (False, pytest.approx(1500, abs=5))
-    assert db.diagnose(store, missing_reward="skip").drifts
+    assert (found.drifts, found.decisions) == (False, 2000)  # clicks come at once, so all are in
+    with pytest.raises(db.InputError, match="only the successes"):
+        db.diagnose(store, missing_reward="skip")
 
 
 def test_reading_a_store_by_its_path_costs_an_open_bandit_nothing(tmp_path):

@@ -104,3 +104,15 @@ def live_value(policy, means, runs):
             learner.update(arm, float(rng.random() < chances[arm]))
             earned.append(chances[arm])
     return fmean(earned)
+
+
+def difference_within_periods(rows, arm, other):
+    """Mantel and Haenszel's, from (period, arm, reward) rows."""
+    total = weights = 0.0
+    for period in {row[0] for row in rows}:
+        one, two = ([r for p, a, r in rows if (p, a) == (period, name)] for name in (arm, other))
+        if one and two:
+            weight = len(one) * len(two) / (len(one) + len(two))
+            total += weight * (sum(one) / len(one) - sum(two) / len(two))
+            weights += weight
+    return total / weights

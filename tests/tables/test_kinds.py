@@ -77,15 +77,14 @@ def test_text_is_no_amount(text):
 def test_units_are_not_mixed_silently(table):
     with pytest.raises(InputError, match="'800' has no unit of time"):
         table("t,x\n1,1.8s\n2,800\n3,0\n").numbers("x")
-    money = table("t,x\n1,$5\n2,€6\n")
-    money.numbers("x")
-    assert "mixes '$', '€'" in money.notes[0]
+    with pytest.raises(InputError, match=r"mixes '\$', '€'.*--where"):
+        table("t,x\n1,$5\n2,€6\n").numbers("x")
     assert parse("₹1,23,456.50") == 123_456.5
 
 
 def test_a_column_of_mixed_forms_gives_each_cells_value(table):
     rng = np.random.default_rng(0)
-    money = {"${:.2f}": 1, "({:.2f})": -1, "-€{:.2f}": -1, "${:,.2f}": 1, "{:.3f}": 1, "{:e}": 1}
+    money = {"${:.2f}": 1, "({:.2f})": -1, "-${:.2f}": -1, "${:,.2f}": 1, "{:.3f}": 1, "{:e}": 1}
     times = {"{:.3f}ms": 0.001, "{:.2f} s": 1, "0m{:.2f}s": 1, "PT{:.2f}H": 3600}
     for forms in money, times:
         values, chosen = rng.uniform(0, 2000, 300).round(2), rng.choice(list(forms), 300)

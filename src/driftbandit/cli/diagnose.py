@@ -14,6 +14,9 @@ from driftbandit.cli.outputs import PAGE, announce, check_outputs
 def command(
     log: shared.LogSource,
     reading: dict[str, Any],
+    baseline: Annotated[
+        str | None, typer.Option(metavar="ARM", help="The arm that the others are compared with.")
+    ] = None,
     scenario: Annotated[
         Path | None,
         typer.Option(metavar="FILE.csv", help="Write the smoothed rates as a table for compare."),
@@ -21,7 +24,7 @@ def command(
     report: shared.Report = None,
     as_json: shared.AsJson = False,
 ) -> None:
-    """Find out whether the arms in a log change over time, and whether that matters."""
+    """Find out which arm in a log is best, and whether the arms change over time."""
     from driftbandit.logs.diagnosis import diagnose
     from driftbandit.report.diagnosis import print_diagnosis
     from driftbandit.scenarios.table import write_scenario
@@ -31,7 +34,7 @@ def command(
         ("--report", report, PAGE),
         inputs=log,
     )
-    found = diagnose(log, **reading)
+    found = diagnose(log, baseline=baseline, **reading)
     if scenario:
         write_scenario(found.scenario, scenario)
     if report:

@@ -8,6 +8,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
+from driftbandit.live.export import FIRST_COLUMNS, LATER_COLUMNS, METRIC
 from driftbandit.live.migration.rows import decode
 from driftbandit.live.state.state import State
 from driftbandit.protocol import events
@@ -15,13 +16,6 @@ from driftbandit.protocol.events import Decided
 from driftbandit.protocol.values import MAX_TIME
 from driftbandit.store.records import Records
 
-FIRST_COLUMNS = ("id", "time", "arm", "probability", "reward")
-# These follow the context's features. All but the first appear only if the bandit uses them.
-LATER_COLUMNS = (
-    *("reward_time", "key", "visit", "segment", "position", "fallback", "holdout", "available"),
-    *("arm_features", "pending", "default_reward", "expire_after", "minimize", "baseline", "as_of"),
-)
-METRIC = "metric."
 _PAGE = 20_000  # events; a long read would keep SQLite from reusing its write-ahead log
 _JOINING, _LEAVING = events.ArmAdded | events.ArmResumed, events.ArmRemoved | events.ArmPaused
 
@@ -41,26 +35,27 @@ class DecisionLog:
         self.offered = dict(zip(state.names, state.active, strict=True))
         self.default, self.expired_through = state.learning.default, state.expired_through
         settings, self.now, self.latest = state.settings, now, 0.0
-        self.constants = {
-            "minimize": (settings.minimize and 1) or None,
-            "baseline": settings.baseline,
+        baseline = settings.baseline or state.names[0]
+        idle = [name for name in state.removed if name not in state.arms]
+        idle += [name for name, is_on in self.offered.items() if not is_on]
+        self.constants: dict[str, Any] = {
+            "minimize": int(settings.minimize) or None,
+            "contextual": int(self.config.contextual) or None,
+            "baseline": baseline if settings.baseline or baseline != min(state.names) else None,
+            "paused": json.dumps(idle, ensure_ascii=False) if idle else None,
         }
         if self.default is not None:
-            self.constants["default_reward"] = self.config.weigh(self.default)
             self.constants |= {
-                "expire_after": state.expire_after,
-                "as_of": _moment(now),
                 "pending": 0,
+                "default_reward": self.config.weigh(self.default),
+                "expire_after": state.expire_after,
+                "sticky_for": settings.sticky_for,
+                "as_of": _moment(now),
             }
-        self.used = {
-            "reward_time",
-            *(name for name, one in self.constants.items() if one is not None),
-        }
+        self.used = {"reward_time", *(n for n, one in self.constants.items() if one is not None)}
         self.used |= {"available"} if state.arms_changed else set()
-        self.features, self.metrics = (
-            dict(settings.features or {}),
-            dict.fromkeys(settings.metrics or ()),
-        )
+        self.features = dict(settings.features or {})
+        self.metrics = dict.fromkeys(settings.metrics or ())
         self.adjustments: dict[str, list[events.Adjusted]] = defaultdict(list)
         self.arm_changes: deque[tuple[int, Any]] = deque()
         self.sweeps: deque[events.Expired] = deque()
@@ -88,9 +83,8 @@ class DecisionLog:
                     with database.lock:
                         found = records.decisions_between(*page)
                     for number, made, ended in found:
-                        row = self._row(
-                            decode(self.state, number, made), ended and decode(self.state, *ended)
-                        )  # type: ignore[arg-type]
+                        decision: Any = decode(self.state, number, made)
+                        row = self._row(decision, ended and decode(self.state, *ended))
                         if row and since <= row[1] < until:
                             row[1] = _moment(row[1])
                             yield row
@@ -124,11 +118,8 @@ class DecisionLog:
 
     def _row(self, made: Decided, ended: Any) -> list[Any] | None:
         details, is_rewarded = made.details, isinstance(ended, events.Rewarded)
-        if (
-            details.forced
-            or (details.fallback and not is_rewarded)
-            or isinstance(ended, events.Cancelled)
-        ):
+        is_unused = details.fallback and not is_rewarded
+        if details.forced or is_unused or isinstance(ended, events.Cancelled):
             return None
         while self.arm_changes and self.arm_changes[0][0] < made.number:
             _, event = self.arm_changes.popleft()
@@ -137,11 +128,8 @@ class DecisionLog:
             self.sweeps.popleft()
         later = self.constants | self._later(made)
         if is_rewarded:
-            reward, value, later["reward_time"] = (
-                ended.amount,
-                ended.value,
-                _moment(self._possible(ended.time)),
-            )
+            reward, value = ended.amount, ended.value
+            later["reward_time"] = _moment(self._possible(ended.time))
         elif (
             ended
             or made.number <= self.expired_through
@@ -154,22 +142,16 @@ class DecisionLog:
         metrics = dict(value) if isinstance(value, dict) else {}
         for adjustment in self.adjustments.get(made.id, ()):
             reward = (reward or 0.0) + adjustment.amount
-            for name, amount in (
-                adjustment.value.items() if isinstance(adjustment.value, dict) else ()
-            ):
-                metrics[name] = metrics.get(name, 0.0) + amount
+            if isinstance(adjustment.value, dict):
+                for name, amount in adjustment.value.items():
+                    metrics[name] = metrics.get(name, 0.0) + amount
         if details.available is None and not all(self.offered.values()):
             later["available"] = [a for a, is_on in self.offered.items() if is_on or a == made.arm]
         for name in ("available", "arm_features"):
             later[name] = later[name] and json.dumps(later[name], ensure_ascii=False)
+        time = self._possible(details.made_at or made.time)
         return [
-            *(
-                made.id,
-                self._possible(details.made_at or made.time),
-                made.arm,
-                made.probability,
-                reward,
-            ),
+            *(made.id, time, made.arm, made.probability, reward),
             *map((details.context or {}).get, self.features),
             *map(later.get, self.later),
             *map(metrics.get, self.metrics),

@@ -77,8 +77,11 @@ def with_probabilities(log: Log, uniform: bool, estimate: bool) -> tuple[Log, st
             else "alike for the available arms"
         )
         note = f"Probabilities: {share}, because the log was declared uniform."
-        notes = (*log.notes, note, *_uniformity_warning(log))
-        return replace(log, probabilities=1 / offered, notes=notes), "uniform"
+        if not _looks_uniform(log):
+            advice = "Use --estimate-probabilities instead."
+            log = replace(log, doubt="the arms' shares of this log are not uniform")
+            note = f"Warning: {log.doubt}, so --uniform gives biased results. {advice}"
+        return replace(log, probabilities=1 / offered, notes=(*log.notes, note)), "uniform"
     if estimate:
         note = (
             "Probabilities: estimated from each arm's share of the nearby rows. The results are "
@@ -134,9 +137,9 @@ def _nearby_shares(log: Log) -> np.ndarray:
     return np.bincount(cell)[cell] / sizes[stretch]
 
 
-def _uniformity_warning(log: Log) -> list[str]:
+def _looks_uniform(log: Log) -> bool:
     if not (complete := _offered(log) == len(log.arms)).all():
-        return _uniformity_warning(log.take(complete)) if complete.any() else []
+        return not complete.any() or _looks_uniform(log.take(complete))
     counts = binned(log, bin_starts(log, 20 * len(log.arms))).coarsened(10).counts
     expected = counts.mean(axis=1, keepdims=True)
     # A returning key repeats its arm, which makes the shares vary more.
@@ -144,9 +147,4 @@ def _uniformity_warning(log: Log) -> list[str]:
         1 if log.keys is None else (np.bincount(key_groups(log.keys)) ** 2).sum() / log.decisions
     )
     statistic = ((counts - expected) ** 2 / expected).sum() / repeats
-    if not special.chdtrc(counts.size - len(counts), statistic) < 1e-4:
-        return []
-    return [
-        "Warning: the arms' shares of this log are not uniform, so these results are biased. "
-        "Use --estimate-probabilities instead."
-    ]
+    return not special.chdtrc(counts.size - len(counts), statistic) < 1e-4

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftbandit.live.export import first_visits
 from driftbandit.logs.bins import grouped
 from driftbandit.logs.log import Log
 from driftbandit.trends.bins import ratio
@@ -44,21 +45,16 @@ def assignments(log: Log) -> tuple[Log, np.ndarray | None]:
     A sticky key's visits follow one draw, whose reward is their mean. Without a column of visits,
     keys count as sticky if hardly any of them changes its arm.
     """
-    if log.keys is None:
+    if log.keys is None or log.trials is not None:
         return log, None
-    groups, rows = key_groups(log.keys), np.arange(len(log.chosen))
-    order = np.lexsort([rows, *(key for key in (log.positions, groups) if key is not None)])
-    returns = np.diff(groups[order]) == 0
-    repeats = returns & (np.diff(log.chosen[order]) == 0)
-    if log.visits is not None:
-        repeats &= log.visits[order][1:] > 1
-    if not repeats.any() or (log.visits is None and repeats.sum() < STICKY * returns.sum()):
-        return log, None
-    draws, origins = np.r_[True, ~repeats], np.empty_like(rows)
-    origins[order] = order[draws][np.cumsum(draws) - 1]
+    origins = first_visits(log.keys, log.chosen, log.visits, log.positions)
     firsts, origins = np.unique(origins, return_inverse=True)
+    returns = len(origins) - len(np.unique(key_groups(log.keys)))
+    repeats = len(origins) - len(firsts)
+    if not repeats or (log.visits is None and repeats < STICKY * returns):
+        return log, None
     means = np.bincount(origins, log.rewards) / np.bincount(origins)
-    return replace(log.take(firsts), rewards=means, keys=None), origins
+    return replace(log.take(firsts), rewards=means), origins
 
 
 def trial_variances(log: Log) -> np.ndarray:

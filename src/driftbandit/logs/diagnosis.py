@@ -1,13 +1,16 @@
 """Does a log drift, and does it matter?"""
 
+import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
+from driftbandit.errors import InputError, suggestion
+from driftbandit.evidence.results import Experiment, results_of
 from driftbandit.limits import MAX_HORIZON
 from driftbandit.logs import segments
 from driftbandit.logs.bins import gap_warning, gaps, zeros_and_ones
@@ -18,9 +21,11 @@ from driftbandit.logs.log import Log
 from driftbandit.logs.options import ReadingOptions
 from driftbandit.logs.outliers import screened
 from driftbandit.logs.reading import read_log
+from driftbandit.logs.results import experiment_of, results_in
 from driftbandit.logs.segments import Segment
 from driftbandit.logs.smoothing import Smoothing, smooth
 from driftbandit.logs.units import Units
+from driftbandit.protocol.results import Results
 from driftbandit.scenarios.piecewise import Piecewise
 from driftbandit.trends import movement
 from driftbandit.trends.bins import Bins
@@ -52,7 +57,8 @@ class Diagnosis:
     detectable: float  # the lasting change in a typical arm that would have been found
     changes: list[Change]
     leader_changes: list[Takeover]
-    best_arm: str
+    results: Results  # which arm to ship, and how each compares, in the log's own units
+    best_arm: str | None  # None if no two arms ran together
     sticking_cost: float  # reward a decision lost by keeping `best_arm` and not following the lead
     notes: tuple[str, ...]
     scenario: Piecewise
@@ -85,27 +91,31 @@ class Diagnosis:
     def sentences(self) -> list[str]:
         """The verdict in parts: whether there is drift, what it cost, and what to try."""
         subject, size = f"The {self.units.noun}s drift", self._amount(self.detectable)
+        thin = f"This log is too thin to tell whether the {self.units.noun}s drift."
         if self.too_thin and np.count_nonzero(self.bins.counts, axis=0).max() < 2:
             return [
-                "This log is too thin to tell.",
+                thin,
                 "Each arm has only one period, which cannot show a change.",
                 "Collect more, with a row for each day and arm or for each decision.",
             ]
         if self.too_thin:
             size = f"by {size}" if self.detectable else "a lot"
             return [
-                "This log is too thin to tell.",
+                thin,
                 f"It shows no drift, but a typical arm could have changed {size} unnoticed.",
                 "Collect more, or try tracker, which suits either case.",
             ]
-        sticking = f"Sticking with the best single arm, {self.best_arm}, cost"
+        which = "best single" if self.results.winner or self.leader_changes else "leading"
+        sticking = f"Sticking with the {which} arm, {self.best_arm}, cost"
         if self.adjusted_for:  # the best arm for each request may do better than any one arm
-            sticking = f"On average traffic, sticking with the best arm, {self.best_arm}, cost"
+            sticking = f"On average traffic, s{sticking[1:]}"
+        is_passed = self.results.status in ("changed", "recurs")
+        keeps_lead = bool(self.best_arm) and not is_passed and self.results.status != "segments"
         if not self.drifts:
             return [
                 "No drift was found.",
                 f"A lasting change of {size} in a typical arm would have shown.",
-                f"{sticking} nothing that can be measured.",
+                *[f"{sticking} nothing that can be measured."] * keeps_lead,
                 f"Try {self.policy}"
                 + ", or tracker if the future may differ" * (self.policy == "thompson")
                 + ".",
@@ -123,6 +133,8 @@ class Diagnosis:
             return [f"{subject}.", "The log has one arm, so there is nothing to choose."]
         if any(change.segment is not None for change in self.changes):
             how = "and not alike in all segments"
+        elif is_passed:
+            how = "and no one arm has kept the lead"
         elif self.between_arms:
             how = "and the gaps between arms change, but the lead did not clearly change hands"
         elif self._some_move_alone():
@@ -131,7 +143,7 @@ class Diagnosis:
             how = "but as far as the log shows, all arms move together"
         return [
             f"{subject}, {how}.",
-            f"{sticking} nothing that can be told from noise.",
+            *[f"{sticking} nothing that can be told from noise."] * keeps_lead,
             f"Try {self.policy}"
             + ", and compare it with thompson" * (self.policy == "tracker" and self._coins)
             + ".",
@@ -143,6 +155,10 @@ class Diagnosis:
             k: v for k, v in vars(self).items() if k not in ("scenario", "bins", "gaps", "units")
         }
         lists = {k: list(map(asdict, plain[k])) for k in ("changes", "leader_changes", "segments")}
+        # JSON has no infinity, so an interval without an end has null there.
+        lists["results"] = json.loads(
+            json.dumps(asdict(self.results)), parse_constant=lambda _: None
+        )
         words = {"policy": self.policy, "verdict": self.verdict}
         return plain | lists | words | self.units.as_json(self.notes)
 
@@ -156,35 +172,48 @@ class Diagnosis:
         return self.units.with_symbol(f"{float(f'{value:.2g}'):,.12g}")
 
 
-def diagnose(log: Any, **reading: Unpack[ReadingOptions]) -> Diagnosis:
+def diagnose(
+    log: Any, *, baseline: str | None = None, **reading: Unpack[ReadingOptions]
+) -> Diagnosis:
     """Find out whether the arms in a log (a file, a data frame or a store) change over time.
 
     `time`, `arm`, `reward` and `trials` name columns whose names are not obvious. `context` and
     `segment` name columns to adjust for, and `key` one that tells which rows are one user's.
     `minimize` says that the rewards are costs. The manual lists the other reading options.
+    The `results` compare each arm with the `baseline`.
     """
-    return diagnose_log(read_log(log, reading))
+    return diagnose_log(read_log(log, reading), baseline)
 
 
-def diagnose_log(log: Log) -> Diagnosis:
+def diagnose_log(log: Log, baseline: str | None = None) -> Diagnosis:
     log, adjusted_for = screened(log), covariates(log)
     share = SEGMENTS_SHARE * ("segment" in adjusted_for)
     whole = smooth(log, movement.LEVEL * (1 - share))
     bins, means, elapsed = whole.bins, whole.fit.means, whole.bins.elapsed
     p_value, listed = min(1.0, whole.p_value / (1 - share)), []
+    offsets = whole.effects.of_terms(log) if whole.effects and whole.effects.slopes.size else None
+    experiment = log.experiment or experiment_of(log, offsets)
+    if baseline is not None and (baseline := str(baseline)) not in experiment.arms:
+        hint = suggestion(baseline, experiment.arms[:20])
+        raise InputError(f"--baseline: {log.name} has no arm {baseline!r}. {hint}")
+    results = results_in(log, experiment, baseline)
     changes = list_changes(bins, whole.fit, log.arms, elapsed)
     if share:
         parts = segments.by_segment(log, whole)
-        p_value, means, listed = min(p_value, parts.p_value / share), parts.means, parts.segments
+        p_value, means = min(p_value, parts.p_value / share), parts.means
+        listed = [Segment(*part, _leader(experiment, part[0])) for part in parts.sizes.items()]
         changes = parts.merged_with(changes)
     drifts, means = p_value < movement.LEVEL, np.clip(means, *log.reward_range)
     takeovers = [
         Takeover(bins.label(start), int(elapsed[start]), log.arms[old], log.arms[new])
         for (_, old), (start, new) in pairwise(leaders_in_turn(bins, means))
     ]
-    sizes = np.diff(elapsed)
-    best = int((sizes @ means).argmax())
-    lost = sizes @ (means.max(axis=1) - means[:, best]) if takeovers else 0.0
+    best, lost = results.leader, 0.0
+    if takeovers:  # the present leader need not be the one that would have earned most in all
+        totals = np.diff(elapsed) @ (means.max(axis=1, keepdims=True) - means)
+        best, lost = log.arms[int(totals.argmin())], totals.min()
+    elif len(log.arms) > 1 and sum(a.difference is not None for a in results.arms.values()) < 2:
+        best = None
     detectable, large = _sensitivity(log, bins)
     notes = [*log.notes, *_method_notes(log, whole, adjusted_for)]
     notes += gap_warning(bins, log.arms, "Its mean there is only carried over.")
@@ -202,7 +231,8 @@ def diagnose_log(log: Log) -> Diagnosis:
         detectable=detectable,
         changes=sorted(changes, key=lambda change: change.decision),
         leader_changes=takeovers,
-        best_arm=log.arms[best],
+        results=results,
+        best_arm=best,
         sticking_cost=float(lost / log.decisions),
         notes=tuple(notes),
         scenario=_scenario(log, bins, means),
@@ -212,6 +242,12 @@ def diagnose_log(log: Log) -> Diagnosis:
         adjusted_for=tuple(adjusted_for),
         segments=listed,
     )
+
+
+def _leader(experiment: Experiment, segment: str) -> str | None:
+    if (evidence := experiment.strata.get(segment or None)) is None:
+        return None
+    return results_of(replace(experiment, strata={segment: evidence}, metrics=())).leader
 
 
 def _sensitivity(log: Log, bins: Bins) -> tuple[float, float]:

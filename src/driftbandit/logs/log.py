@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from driftbandit.evidence.results import Experiment
 from driftbandit.tables import Times
 
 _PER_ROW = (
@@ -45,6 +46,8 @@ class Log:
     arm_features: np.ndarray | None = None  # indices into `arm_feature_sets`
     arm_feature_sets: tuple[str, ...] = ()  # each is JSON, {arm: {feature: value}}, or empty
     joined: np.ndarray | None = None  # the time at which each arm was added, if any came late
+    experiment: Experiment | None = None  # a live bandit's evidence, with its pending decisions
+    doubt: str = ""  # why it can value no policy, if it cannot
 
     @property
     def decisions(self) -> int:
@@ -72,7 +75,7 @@ class Log:
         starts = np.unique(joined)
         return np.searchsorted(starts, self.times.values, "right") - 1, joined <= starts[:, None]
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         taken = {name: a[rows] for name in _PER_ROW if (a := getattr(self, name)) is not None}
         return replace(self, times=replace(self.times, values=self.times.values[rows]), **taken)
 

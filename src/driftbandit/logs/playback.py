@@ -13,9 +13,9 @@ from driftbandit.limits import MAX_FEATURES
 from driftbandit.logs.arm_features import encoded_arm_features
 from driftbandit.logs.bins import grouped
 from driftbandit.logs.covariates import segment_codes
+from driftbandit.logs.evaluation import Evaluator, Requests, play_chances, play_choices
 from driftbandit.logs.log import Log
 from driftbandit.logs.model import Model, no_model
-from driftbandit.logs.tape import Requests, Tape, play_chances, play_choices
 from driftbandit.policies.learner import Learner, Problem, begin
 from driftbandit.policies.policy import Trait
 from driftbandit.policies.registry import as_policy
@@ -115,13 +115,15 @@ class Candidate:
         for index, rows in enumerate(self.segments):
             horizon = len(rows) if full_speed else max(1, len(rows) // len(self.log.arms))
             learner = self._learner(horizon, derive_seed(seed, 2 * index))
-            tape = self._tape(rows, derive_seed(seed, 2 * index + 1), records, model, full_speed)
+            evaluator = self._evaluator(
+                rows, derive_seed(seed, 2 * index + 1), records, model, full_speed
+            )
             if (packed := pack(learner)) is not learner:
-                learner, tape = packed, pack(tape)
-            play = compiled(drive, learner, tape, 0, 0)
+                learner, evaluator = packed, pack(evaluator)
+            play = compiled(drive, learner, evaluator, 0, 0)
             for start in range(0, len(rows), SLICE):
                 stop = min(start + SLICE, len(rows))
-                if play(learner, tape, start, stop) != stop:
+                if play(learner, evaluator, start, stop) != stop:
                     last = len(self.log.arms) - 1
                     raise InputError(f"{self.name} did not select an arm from 0 to {last}.")
                 advance(stop - start)
@@ -139,17 +141,17 @@ class Candidate:
             begin(Always(self.arm), problem) if self.policy is None else self.policy.build(problem)
         )
 
-    def _tape(
+    def _evaluator(
         self,
         rows: np.ndarray,
         seed: int,
         records: np.ndarray,
         model: Model | None,
         full_speed: bool,
-    ) -> Tape:
+    ) -> Evaluator:
         log, n_arms, (low, high) = self.log, len(self.log.arms), self.reward_range
         assert log.probabilities is not None
-        return Tape(
+        return Evaluator(
             rows=rows,
             chosen=log.chosen,
             rewards=log.rewards,

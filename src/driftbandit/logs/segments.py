@@ -21,12 +21,12 @@ LEVEL = 0.009  # their part of the false alarms
 class Segment:
     name: str
     decisions: int
-    best_arm: str
+    best_arm: str | None
 
 
 @dataclass(frozen=True)
 class BySegment:
-    segments: list[Segment]  # the largest first
+    sizes: dict[str, int]  # the segments' decisions, the largest first
     p_value: float  # of no drift within any of them
     split: list[str]  # the arms whose movement differs between segments
     changes: list[Change]  # of those arms
@@ -59,7 +59,7 @@ def by_segment(log: Log, whole: Smoothing) -> BySegment:
     ]
     level = STRICT_LEVEL / (len(tables) * n_arms or 1)
     assert whole.effects is not None
-    changes, segments, means = [], [], whole.fit.means.copy()
+    changes, segments, means = [], {}, whole.fit.means.copy()
     elapsed = whole.bins.elapsed
     for (code, bins), series, size in zip(tables.items(), raw, sizes, strict=True):
         name, expected = log.segment_names[code], whole.fit.means + whole.effects.segments[code]
@@ -69,9 +69,7 @@ def by_segment(log: Log, whole: Smoothing) -> BySegment:
         played = bins.counts.sum(axis=0) > 0
         for arm in filter(played.__getitem__, split):
             means[:, arm] += size / log.decisions * (fitted[:, arm] - expected[:, arm])
-            expected[:, arm] = fitted[:, arm]
-        totals = np.where(played, bins.decisions.sum(axis=1) @ expected, -np.inf)
-        segments.append(Segment(name, int(size), log.arms[totals.argmax()]))
+        segments[name] = int(size)
     names = [log.arms[arm] for arm in split]
     return BySegment(segments, min(1.0, min(alone) * n_arms), names, changes, means)
 

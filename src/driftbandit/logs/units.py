@@ -50,5 +50,5 @@ class Units:
                 if self.cost_origin
                 else "the logged one with its sign turned"
             )
-            notes = (*notes, f"Lower is better, so every reward here is {how}.")
+            notes = (*notes, f"Lower is better, so every reward outside the results is {how}.")
         return {"notes": notes, "cost_origin": self.cost_origin, "unit": self.symbol}

@@ -11,10 +11,10 @@ from driftbandit.kernel.random import derive_seed
 from driftbandit.logs.covariates import covariates
 from driftbandit.logs.dependence import assignments, clusters
 from driftbandit.logs.estimators import Estimate, Sample, Z
+from driftbandit.logs.evaluation import RECORD
 from driftbandit.logs.log import Log
 from driftbandit.logs.model import Model, fit_models
 from driftbandit.logs.playback import LONG_LOG, Candidate
-from driftbandit.logs.tape import RECORD
 
 CHECKPOINTS = 200
 FEW_SAMPLES = 100
@@ -71,7 +71,8 @@ class Valuer:
 
     @cached_property
     def models(self) -> tuple[Model, Model]:
-        return fit_models(replace(self.draws, summed=False))
+        keys = self.log.keys if self.draws is self.log else None
+        return fit_models(replace(self.draws, summed=False, keys=keys))
 
     @cached_property
     def earned(self) -> tuple[float, float]:
@@ -117,8 +118,8 @@ class Valuer:
             (headline.value - logged,) * 2,
             (sample.limits[0] - logged, sample.limits[1] - logged),
         )
-        doubt = ""
-        if unsupported := sample.unsupported(weights):
+        doubt, unsupported = self.log.doubt, sample.unsupported(weights)
+        if unsupported:
             doubt = f"about {unsupported:.0%} of what it plays has no support in the log"
         elif candidate.arm >= 0 and (absent := candidate.share_without_arm()) > 0.01:
             doubt = f"its arm was not on offer for {absent:.0%} of the decisions"

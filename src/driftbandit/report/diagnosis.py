@@ -1,17 +1,20 @@
 """A diagnosis in words and tables, the same for the terminal and the page."""
 
+import math
 import shlex
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from driftbandit.display.digits import number_format
-from driftbandit.display.text import Table, counted, shortened
+from driftbandit.display.text import Table, counted, interval, shortened
 from driftbandit.logs.changes import Change
 from driftbandit.logs.diagnosis import Diagnosis
 from driftbandit.logs.replay import Replay
+from driftbandit.protocol.results import ArmResult
 from driftbandit.report.terminal import print_table, say, say_notes, say_verdict
-from driftbandit.trends.movement import noise
 
 MOST_PRINTED = 12  # rows of each table; the page and the JSON have more
 NO_SEGMENT = "(none)"
@@ -31,22 +34,69 @@ def columns_read(found: Diagnosis | Replay) -> str:
 
 
 def arms_table(found: Diagnosis, most: int) -> Table:
-    """The best arm first, and then the others by their means."""
-    bins, changes = found.bins, [a for change in found.changes for a in change.arms or [change.arm]]
-    counts, means = bins.decisions.sum(axis=0), found.units.shown(bins.rates)
-    order = np.lexsort([-bins.rates, np.array(found.arms) != found.best_arm])
-    errors = np.sqrt(noise(bins, bins.rates) / bins.counts.sum(axis=0))
-    show = number_format(means[order[: most + 1]], errors.min() / 4, step=2 * errors.min())
-    rows = [
-        [name, f"{counts[arm]:,.0f}", show(means[arm]), str(changes.count(name) or "–")]
-        for arm in order
-        for name in [found.arms[arm]]
+    """The leader first, and then the others by their means. One that ran apart has its own mean."""
+    results, bins, units = found.results, found.bins, found.units
+    changes = Counter(arm for change in found.changes for arm in change.arms or [change.arm])
+    counts = dict(zip(found.arms, bins.decisions.sum(axis=0), strict=True))
+    means = dict(zip(found.arms, units.shown(bins.rates), strict=True))
+    compared = {name: arm for name, arm in results.arms.items() if arm.mean is not None}
+    means |= {name: arm.mean for name, arm in compared.items()}
+    order = sorted(means, key=lambda a: (a not in compared, -units.shown(means[a])))
+    order = sorted(order, key=lambda a: a != results.leader) if found.best_arm else list(means)
+    reach = min((a.high - a.low for a in compared.values() if a.high > a.low), default=math.inf)
+    shown = [means[name] for name in order[: most + 1]]
+    reach = reach if reach < math.inf else max(map(abs, shown)) / 200
+    show, rows = number_format(shown, reach / 50, step=reach / 2), []
+    for name in order:
+        difference, chance = "did not run together" * (len(order) > 1), ""
+        if arm := compared.get(name):
+            difference = "baseline" if name == results.baseline else _difference(arm, show)
+            chance = _chance(arm.chance_best) * (len(compared) > 1)
+        count = max(counts.get(name, 0), arm.trials if arm else 0)
+        rows.append(
+            [
+                name,
+                f"{count:,.0f}",
+                show(means[name]),
+                difference,
+                chance,
+                str(changes[name] or "–"),
+            ]
+        )
+    header = [
+        "arm",
+        "decisions",
+        units.heading,
+        f"against {results.baseline if len(results.baseline) < 20 else 'the baseline'}",
+        "chance best",
+        "changes",
     ]
-    return shortened(Table(["arm", "decisions", found.units.heading, "changes"], rows), most)
+    return shortened(Table(header, rows), most)
+
+
+def about_arms(found: Diagnosis) -> str:
+    """How to read their table."""
+    trials = sum(arm.trials for arm in found.results.arms.values())
+    by_key = "key" in found.columns and trials < found.decisions
+    return (
+        "Arms are compared within the periods in which they ran together"
+        + f", as {trials:,} trials: a key's visits to one arm are one" * by_key
+        + ". The intervals hold at 95% however often you look, if chance decided who got which arm."
+    )
+
+
+def _difference(arm: ArmResult, show: Callable[..., str]) -> str:
+    if math.isfinite(arm.high - arm.low):
+        return interval(arm.difference or 0.0, arm.low, arm.high, "+")
+    return f"{show(arm.difference, '+')} (no interval yet)"
+
+
+def _chance(chance: float) -> str:
+    return ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else f"{chance:.0%}"
 
 
 def segments_table(found: Diagnosis, most: int) -> Table:
-    rows = [[s.name or NO_SEGMENT, s.best_arm, f"{s.decisions:,}"] for s in found.segments]
+    rows = [[s.name or NO_SEGMENT, s.best_arm or "–", f"{s.decisions:,}"] for s in found.segments]
     return shortened(Table(["segment", "its best arm", "decisions"], rows, words=2), most)
 
 
@@ -96,13 +146,15 @@ def _what_changed(change: Change) -> str:
 def print_diagnosis(found: Diagnosis, scenario: Path | None = None) -> None:
     """`scenario` is where the smoothed table was written."""
     say(found.name, style="bold")
-    say(describe(found), columns_read(found))
-    for make in arms_table, segments_table, changes_table, leaders_table:
+    say(describe(found), columns_read(found), "")
+    print_table(arms_table(found, MOST_PRINTED))
+    say("", found.results.text, style="bold")
+    for make in segments_table, changes_table, leaders_table:
         if (table := make(found, MOST_PRINTED)).rows:
             say("")
             print_table(table)
     say_verdict(found.sentences)
-    say_notes(*found.notes)
+    say_notes(about_arms(found), *found.notes)
     if scenario:
         noise = "" if found.scenario.noise is None else f" --noise {found.scenario.noise:.3g}"
         if found.units.costs:

@@ -27,12 +27,16 @@ MOST_MARKS = 20
 
 def write_report(found: Diagnosis, path: str | os.PathLike[str]) -> None:
     title, sections = os.path.basename(found.name), list(_sections(found))
-    write_page(path, title, tables.describe(found), found.sentences, sections)
+    write_page(
+        path, title, tables.describe(found), [*found.sentences, found.results.text], sections
+    )
 
 
 def _sections(found: Diagnosis) -> Iterator[Section]:
     noun, n_arms = found.units.noun, len(found.arms)
     adjusted = f", adjusted for {listed(found.adjusted_for)}" if found.adjusted_for else ""
+    table = tables.arms_table(found, MOST_ROWS)
+    yield Section("How the arms compare", tables.about_arms(found), table=table)
     yield Section(
         "Each arm over time",
         f"Each arm's mean {noun} in each period{adjusted}, with a 95% interval. The thin line is "
@@ -65,8 +69,7 @@ def _sections(found: Diagnosis) -> Iterator[Section]:
         yield Section(f"When the {noun}s changed", table=tables.changes_table(found, MOST_ROWS))
     if found.segments:
         yield Section("The largest segments", table=tables.segments_table(found, MOST_ROWS))
-    table = tables.arms_table(found, MOST_ROWS)
-    yield Section("The log", tables.columns_read(found), table=table, notes=found.notes)
+    yield Section("The log", tables.columns_read(found), notes=found.notes)
 
 
 def _only(found: Diagnosis, most: int) -> str:

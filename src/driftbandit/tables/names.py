@@ -18,6 +18,7 @@ ARM = _names(
     "arm action variant variation treatment choice chosen_arm arm_id arm_name action_id "
     "variant_id variant_name item_id item option creative banner version bucket group"
 )
+CONTROL = _names("control controlgroup baseline original holdout")
 REWARD = _names(
     "reward click clicked converted conversion success outcome is_click payoff revenue "
     "purchased purchase won win"

@@ -105,10 +105,11 @@ class Observations:
         return present
 
     def _row_order(self, side_by_side: bool) -> np.ndarray:
-        """Files that are arms run side by side, and so do arms whose rows are periods."""
+        """Arms that are files or blocks of rows, or whose rows are periods, run side by side."""
         table, arm, note = self.table, self.roles["arm"], "the order of the rows is the time"
         order = np.arange(len(table))
-        if self.trials is not None or arm == FILE_COLUMN or side_by_side:
+        is_sorted = np.count_nonzero(np.diff(self.chosen[table.kept])) < len(self.arms)
+        if self.trials is not None or arm == FILE_COLUMN or side_by_side or is_sorted:
             rows = np.argsort(codes := np.where(table.kept, self.chosen, -1), kind="stable")
             order[rows] = order - np.searchsorted(codes[rows], codes[rows])
             note = "the order of each arm's rows is the time"
@@ -254,12 +255,17 @@ def one_arm_warning(arms: list[str]) -> list[str]:
     return [warning] * (len(arms) == 1)
 
 
-def placeholder_warning(costs: np.ndarray) -> list[str]:
+def placeholders(costs: np.ndarray) -> np.ndarray:
     """Measuring tools write -1 for a lost probe, which would count as the fastest of all."""
     negative = costs[costs < 0]
-    if not negative.size or np.ptp(negative) or np.count_nonzero(costs > 0) < negative.size:
-        return []
+    is_mark = negative.size and not np.ptp(negative) and (costs > 0).sum() >= negative.size
+    return (costs < 0) & bool(is_mark)
+
+
+def placeholder_warning(costs: np.ndarray) -> list[str]:
+    marks = costs[placeholders(costs)]
     return [
-        f"Warning: {negative.size:,} of the costs are {negative[0]:g}, and no other is negative. "
+        f"Warning: {marks.size:,} of the costs are {mark:g}, and no other is negative. "
         "They count as the lowest. If they mark failures, replace them by what a failure costs."
+        for mark in marks[:1]
     ]

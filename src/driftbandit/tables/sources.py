@@ -4,8 +4,10 @@ import codecs
 import gzip
 import io
 import os
+import re
 import zlib
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -16,12 +18,14 @@ from driftbandit.tables.paths import is_paths, matching, short_names
 from driftbandit.tables.records import read_records
 from driftbandit.tables.table import FILE_COLUMN, LINES, Table
 from driftbandit.tables.text import listing, literal
-from driftbandit.tables.typed import read_frame, read_parquet
+from driftbandit.tables.typed import read_frame, read_parquet, read_rows
 from driftbandit.tables.workbooks import read_workbook
 from driftbandit.tables.workspace import Sheet, Workspace
 
 MAX_FILES = 10_000
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
+# A URL or a connection string. As a file's name, its password would be shown.
+_ADDRESS = re.compile(r"(?i)\w\w:/|:[^/\\]*@|(password|passwd|pwd|token|secret)\s*=")
 _WORDS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "pipe": "|"}
 _WORDS |= {"space": " ", "point": ".", "dot": "."}
 
@@ -62,6 +66,13 @@ def read_table(source: Any, **options: Unpack[TableOptions]) -> Table:
     return table
 
 
+def table_of_rows(name: str, header: list[str], rows: Iterator[Iterable[Any]]) -> Table:
+    """Rows of Python's own values, of which few are held at a time."""
+    space = Workspace()
+    space.name = name
+    return Table(space, read_rows(space, header, rows), [name], {})
+
+
 def _character(given: object) -> str | None:
     return None if given is None else _WORDS.get(str(given).lower(), str(given))
 
@@ -73,6 +84,11 @@ def _refuse_others(space: Workspace, options: FileOptions, kind: str, *allowed: 
 
 
 def _open(space: Workspace, path: Path, options: FileOptions) -> Sheet:
+    if _ADDRESS.search(str(path)) and not os.path.lexists(path):
+        raise InputError(
+            "There is no such file, and its name looks like an address, so it is not shown. "
+            "A store is sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
+        )
     space.name, encoding = str(path), options.get("encoding") or "UTF-8"
     separator = _character(options.get("separator"))
     if separator is not None and (len(separator) != 1 or separator in '"\r\n\0\x01\x02'):

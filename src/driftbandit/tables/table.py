@@ -41,6 +41,7 @@ class Table:
         self._rows, self._samples = sheet.table, dict[str, list[str]]()
         self.name, self.columns = space.name, list(self._cells)
         self._keys = {k: list(same) for k, same in groupby(sorted(self.columns, key=key), key)}
+        self.is_stacked = len(files) > 1
         self.notes = sheet.notes  # what was left out or assumed, for the user to see
         self.units: dict[str, str] = {}  # "s", "%" or a currency, for columns read as numbers
         self.selected: list[str] = []  # the columns whose values the user chose
@@ -116,15 +117,16 @@ class Table:
             )
         return found[0]
 
+    def place(self, row: int) -> str:
+        """A row's file, and its number there."""
+        line = self._value(self._sheet.line, row)
+        return f"{self._files[line // LINES]}, row {line % LINES}"
+
     def fault(self, row: int, column: str, problem: str) -> InputError:
         """An error about one cell. `problem` follows the cell's text, as in "is negative"."""
-        cells = f"{self._sheet.line}, left({self._cell(column)}, 99)"
-        [(line, text)] = self._space.rows(
-            f"SELECT {cells} FROM {self._rows} LIMIT 1 OFFSET {row:d}"
-        )
-        text, place = tidy(text or ""), f"{self._files[line // LINES]}, row {line % LINES}"
+        text = tidy(self._value(f"left({self._cell(column)}, 99)", row) or "")
         shown = repr(text if len(text) < 60 else text[:57] + "...") if text else "the cell"
-        return InputError(f"{place}, column {column!r}: {shown} {problem}.")
+        return InputError(f"{self.place(row)}, column {column!r}: {shown} {problem}.")
 
     def require(self, good: np.ndarray, column: str, problem: str, advice: str = "") -> None:
         """Raise the fault of the first kept row that is not good, or skip all such if asked to."""
@@ -144,7 +146,7 @@ class Table:
         """Stop counting these rows, with a note such as "Left out row 6, <reason>."."""
         if (rows := rows & self.kept).any():
             named = [
-                f"{line % LINES}" + f" of {self._files[line // LINES]}" * (len(self._files) > 1)
+                f"{line % LINES}" + f" of {self._files[line // LINES]}" * self.is_stacked
                 for line in self._array(self._sheet.line)[rows][:LISTED_ROWS].tolist()
             ]
             self.notes.append(f"Left out {rows_named(named, int(rows.sum()))}, {reason}.")
@@ -181,7 +183,10 @@ class Table:
             values[rows] = np.nan
         self.units[column] = "s" if "s" in units else next(iter(units), "")
         if len(units) > 1:
-            self._note(f"Warning: {column!r} mixes {listing(units)}. Nothing was converted.")
+            raise InputError(
+                f"{self.name}: {column!r} mixes {listing(units)}. Convert them to one unit, or "
+                "keep the rows of one with --where COLUMN=VALUE."
+            )
         if "s" in units:
             self._note(f"Read {column!r} as durations, in seconds.")
         elif re.search(r"[(\[]%[)\]]$", column) and "%" not in units:
@@ -242,23 +247,31 @@ class Table:
         distinct, codes = np.unique(hashes, return_inverse=True)
         return (codes - int(distinct[0] == 0)).astype(np.int32)
 
-    def times(self, column: str, *, day_first: bool | None = None, advice: str = "") -> Times:
-        """Dates, epoch times or plain numbers. A time without a zone is taken as UTC."""
+    def times(
+        self, column: str, *, day_first: bool | None = None, advice: str = "", missing: bool = False
+    ) -> Times:
+        """Dates, epoch times or plain numbers. A time without a zone is taken as UTC.
+
+        `missing` allows empty cells, as NaN.
+        """
         cell = self._cell(column)
+        known = self._array(f"coalesce(trim({cell}), '') <> ''") if missing else np.True_
         if self.time_format:
             cell = f"try_strptime(trim({cell}), {literal(self.time_format)})::VARCHAR"
-            self.require(self._array(f"{cell} IS NOT NULL"), column, "does not fit --time-format")
+            fits = self._array(f"{cell} IS NOT NULL") | ~known
+            self.require(fits, column, "does not fit --time-format")
         elif self.is_numeric(column):
-            values = self.numbers(column, advice=advice)
-            found = times.from_numbers(values[self.kept], key(column) not in _COUNTERS)
-            values[self.kept] = found.values
+            values = self.numbers(column, advice=advice, missing=missing)
+            rows = self.kept & ~np.isnan(values)
+            found = times.from_numbers(values[rows], key(column) not in _COUNTERS)
+            values[rows] = found.values
             return replace(found, values=values)
         # The long logs that programs write are all of DuckDB's own type, and need no parser.
         if typed := re.fullmatch(f"{_TIMESTAMP}(Z|[+]00(:00)?)?", "".join(self.sample(column)[:1])):
             form = _TIMESTAMP + re.escape(typed[1] or "")
             micros = f"epoch_us(TRY_CAST({cell} AS TIMESTAMP))"
             values = self._array(f"if(regexp_full_match({cell}, '{form}'), {micros} / 1e6, NULL)")
-            if not np.isnan(values).any():
+            if not (np.isnan(values) & known).any():
                 return Times(values, calendar=True, zone="UTC" * bool(typed[1]))
         # With the minutes and seconds set aside, few distinct texts remain to be parsed.
         cell = f"if({cell} LIKE '__/___/____:%', regexp_replace({cell}, ':', ' '), {cell})"
@@ -273,6 +286,8 @@ class Table:
                 hours[code] = times.timestamp(moments[-1])
             except ValueError as error:
                 faults.setdefault(str(error), []).append(code)
+        if missing:
+            faults.pop(times.EMPTY, None)
         for problem, faulty in faults.items():
             self.require(~np.isin(codes, faulty), column, problem, advice)
         if len({moment.tzinfo is None for moment in moments}) > 1:
@@ -295,6 +310,11 @@ class Table:
     def _array(self, expression: str) -> np.ndarray:
         len(self)  # which refuses a table without rows
         return self._space.arrays(f"SELECT {expression} FROM {self._rows}")[0]
+
+    def _value(self, expression: str, row: int) -> Any:
+        return self._space.rows(f"SELECT {expression} FROM {self._rows} LIMIT 1 OFFSET {row:d}")[0][
+            0
+        ]
 
     def _tidy(self, text: str) -> str:
         return tidy(text, self._sheet.guarded)

@@ -15,6 +15,7 @@ from dateutil import parser
 from driftbandit.tables.numbers import MISSING
 
 DAY = 86_400.0
+EMPTY = "has no time"
 AMBIGUOUS = (
     "could have the day or the month first, and no other row shows which. "
     "Give --day-first or --month-first (day_first= in Python), or write 2024-01-31"
@@ -105,7 +106,7 @@ def day_order(texts: Iterable[str]) -> bool | None:
 def parse_time(text: str, day_first: bool | None) -> datetime:
     """For a range of dates or times, its start. A ValueError says what is wrong."""
     if text.lower() in MISSING:
-        raise ValueError("has no time")
+        raise ValueError(EMPTY)
     start, *end = _RANGE.split(text, maxsplit=1)
     if end and (_YEAR.search(end[0]) or _NUMERIC_DATE.search(end[0]) or ":" in start):
         text = start

@@ -25,6 +25,10 @@ def kind_of(table: Table, column: str) -> str:
     return "number" if table.is_numeric(column) else "text"
 
 
+def has_time_of_day(table: Table, column: str) -> bool:
+    return any(map(_TIME_OF_DAY.search, table.sample(column)))
+
+
 def time_columns(table: Table, free: list[str]) -> tuple[list[str], list[str]]:
     """The columns that may be the time, the best first, and those that were joined to that one."""
     named = [column for column in table.find_all(names.TIME) if column in free]
@@ -52,7 +56,7 @@ def time_columns(table: Table, free: list[str]) -> tuple[list[str], list[str]]:
         dates.sort(key=lambda column: names.has(column, ("end", "ends", "stop", "to", "until")))
         if not dates:
             return named, []
-    if not any(map(_TIME_OF_DAY.search, table.sample(dates[0]))):
+    if not has_time_of_day(table, dates[0]):
         for column in table.find_all(["time", "time of day", "hour", "hour of day"]):
             is_hour = key(column).startswith("hour") and all(
                 map(str.isdecimal, table.sample(column))

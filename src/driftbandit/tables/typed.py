@@ -1,9 +1,10 @@
-"""Sources whose columns have types: Parquet files and data frames."""
+"""Sources whose columns have types: Parquet files, data frames, and a store's rows."""
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import IO, Any
 
 import duckdb
@@ -50,6 +51,18 @@ def read_frame(space: Workspace, frame: Any) -> Sheet:
     except duckdb.Error:
         raise InputError(f"Expected a path or a data frame, not {type(frame).__name__}.") from None
     return _as_text(space, "frame", names, {}, zones)
+
+
+def read_rows(space: Workspace, header: list[str], rows: Iterator[Iterable[Any]]) -> Sheet:
+    import pandas as pd
+
+    cells = ", ".join(f"''::VARCHAR AS c{i}" for i in range(len(header)))
+    table = space.stored(f"SELECT {cells} LIMIT 0")
+    while page := list(islice(rows, 50_000)):
+        space.admit(rows=len(page), columns=len(header))
+        space.database.register("page", pd.DataFrame(page, dtype=object).astype("string"))
+        space.rows(f"INSERT INTO {table} FROM page")
+    return Sheet(table, header, line="rowid + 2")  # as in its export
 
 
 def _scannable(frame: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

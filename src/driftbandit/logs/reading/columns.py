@@ -6,31 +6,43 @@ import numpy as np
 from scipy import special
 
 from driftbandit.errors import InputError
-from driftbandit.logs.reading.export import export_features, export_roles, is_export, is_reserved
+from driftbandit.live.export import METRIC, Export
 from driftbandit.tables import Table, names
 from driftbandit.tables.roles import Roles, group_means
 
 ROLES = ("time", "arm", "reward", "trials", "probability", "segment", "key", "id")
+_EXPORTED = (
+    *("time", "arm", "probability", "reward", "segment", "key"),
+    *("position", "holdout", "available", "visit", "arm_features"),
+)
 _MOST_SEGMENTS = 50  # in the first rows of a column that is only called "segment"
 _FEW_IDS = 30  # a column with fewer values names campaigns or the like, and not users
 
 
 def choose_columns(
-    table: Table, options: dict[str, Any], with_probabilities: bool
+    table: Table, options: dict[str, Any], export: Export | None, with_probabilities: bool
 ) -> tuple[Roles, list[str]]:
     """The columns that the user named, with guesses for the others, and the features."""
     reward = options.get("reward", "reward")
-    if (metric := table.find([f"metric.{reward}"])) and reward != "reward":
-        options["reward"] = metric if is_export(table) or not table.find([reward]) else reward
+    if (metric := table.find([METRIC + str(reward)])) and reward != "reward":
+        options["reward"] = metric if export or not table.find([reward]) else reward
     roles = Roles(table, options, ROLES)
     features = [table.column(name, "--context") for name in options.get("context", ())]
-    if is_export(table):
-        features = features or roles.free(export_features(table))
-        for role in export_roles(table):
-            roles.pick(role, [role] * (with_probabilities or role != "probability"))
+    if export:
+        roles.taken += names.INDEX
+        features = features or roles.free(export.features)
+        for role in _EXPORTED:
+            roles.pick(role, [export.columns[role]] if role in export else [])
+        is_objective = roles.get("reward") == export.columns["reward"]
+        if is_objective and export.setting("minimize") and not options.get("maximize"):
+            options["minimize"] = True
     else:
-        roles.taken += filter(is_reserved, table.columns)
-        roles.pick("probability", table.find_all(names.PROBABILITY) * with_probabilities)
+        roles.taken += (c for c in table.columns if c.startswith((METRIC, "context.")))
+        roles.taken += ("reward_time", "arm_features")
+        chances = table.find_all(names.PROBABILITY)
+        if not with_probabilities:  # they only weigh the rows, so a faulty column is no fault
+            chances = [c for c in chances if (abs(table.peek(c).values - 0.5 - 1e-12) <= 0.5).all()]
+        roles.pick("probability", chances)
         few = [
             c for c in table.find_all(["segment"]) if len(set(table.sample(c))) <= _MOST_SEGMENTS
         ]

@@ -1,37 +1,107 @@
-"""A live bandit's own export, whose columns are known and never guessed."""
+"""A live bandit's own log, whose decisions may still be waiting for their rewards."""
 
 import json
-from itertools import takewhile
+import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from driftbandit.errors import InputError
+from driftbandit.evidence.results import Experiment
+from driftbandit.live.export import Export, delays_of, first_visits, settled, term_values
+from driftbandit.logs.log import Log
+from driftbandit.logs.results import clock, tabulated
+from driftbandit.logs.units import Units
 from driftbandit.tables import Table
-from driftbandit.tables.table import FILE_COLUMN
+from driftbandit.tables.observations import Observations
 
-_FIRST = ["id", "time", "arm", "probability", "reward"]
-_DETAILS = ("segment", "key", "position", "holdout", "available", "visit", "arm_features")
-
-
-def is_export(table: Table) -> bool:
-    columns = table.columns
-    return columns[:5] == _FIRST and ("reward_time" in columns or "trials" not in columns)
+UNSURE = (
+    "outcomes still come as late as any decision has waited, so slow arms look worse than they are"
+)
 
 
-def is_reserved(column: str) -> bool:
-    """Whether a column holds what an export records beside the decision and its reward."""
-    return column in ("reward_time", "arm_features") or column.startswith(("metric.", "context."))
+def silence_of(export: Export, rows: Observations, missing: float | str | None) -> float:
+    """What a decision without a reward counts as, or NaN if it is left out."""
+    table, column = export.table, rows.roles["reward"]
+    if isinstance(missing, float):
+        return missing
+    if export.is_silent():
+        if missing:
+            raise InputError(
+                f"--missing-reward skip: in {table.name}, silence counts as a reward, so skipping "
+                "it would leave only the successes. Leave the option out."
+            )
+        return export.silence(column)
+    rewards = rows.rewards[table.kept]
+    is_sparse = 2 * np.isnan(rewards).sum() > len(rewards) and (rewards > 0).any()
+    if is_sparse and not (missing or (rewards <= 0).any() or rows.options.get("minimize")):
+        raise InputError(
+            f"{table.name}: most decisions have no reward, and none has 0. Give --missing-reward 0 "
+            "if only successes were reported, or --missing-reward skip if the rest are unknown."
+        )
+    return math.nan
 
 
-def export_roles(table: Table) -> list[str]:
-    """The columns that are named after their roles. A feature may be called "position" too."""
-    features = export_features(table)
-    return [*_FIRST[1:], *(c for c in _DETAILS if c in table.columns and c not in features)]
+def finished(log: Log, export: Export, silence: float) -> Log:
+    """The decisions whose outcomes are in, with the table of evidence of all.
+
+    `log` has every row of the export, and NaN for no reward.
+    """
+    table, units = export.table, Units.of(log)
+    default = units.shown(silence)  # which turns a cost both ways
+    surplus = log.rewards - np.nan_to_num(default)
+    experiment, doubt = _experiment(log, export, default), ""
+    if not math.isnan(silence):
+        kept, is_sure = settled(export, log.chosen, log.times.values, surplus)
+        if not kept.any():
+            raise InputError(f"{table.name}: no decision has yet had the time to get its reward.")
+        table.notes.append(f"A decision without a reward counts as {silence:g}.")
+        if waiting := np.count_nonzero(table.kept & ~kept):
+            table.notes.append(
+                f"The latest {waiting:,} decisions may still get their rewards. They count only in "
+                "the comparison of the arms, as far as their outcomes have come."
+            )
+        if not is_sure:
+            table.notes.append(f"Warning: {UNSURE}. Only the comparison of the arms allows for it.")
+        table.kept, doubt = kept, "" if is_sure else "its outcomes are still coming"
+        log = replace(log, rewards=np.where(np.isnan(surplus), default, log.rewards))
+    return replace(log, experiment=experiment, doubt=doubt)
 
 
-def export_features(table: Table) -> list[str]:
-    """They stand between the reward and `reward_time`, which older exports lack."""
-    columns = takewhile(lambda column: column != "reward_time", table.columns[len(_FIRST) :])
-    return [c for c in columns if c != FILE_COLUMN and not c.startswith("metric.")]
+def _experiment(log: Log, export: Export, default: float) -> Experiment | None:
+    """As the live bandit has it: a sticky key's term is one trial."""
+    table, is_silent = export.table, not math.isnan(default)
+    if not log.times.calendar:
+        return None
+    rows = np.flatnonzero(table.kept)[log.times.values[table.kept].argsort(kind="stable")]
+    is_objective = log.columns["reward"] == export.columns["reward"]
+    metrics = export.metrics if is_objective else {}
+    columns = [log.rewards, *(table.numbers(c, missing=True) for c in metrics.values())]
+    silence = [default, *(export.silence(c) if is_silent else default for c in metrics.values())]
+    log, is_news = log.take(rows), np.abs(log.rewards - default) > 0 if is_silent else True
+    heard = np.where(is_news, export.times("reward_time"), np.nan)[rows]
+    firsts = terms = np.arange(len(rows))
+    if log.keys is not None and log.visits is not None:
+        origins = first_visits(log.keys, log.chosen, log.visits, log.positions)
+        firsts, terms = np.unique(origins, return_inverse=True)
+    outcomes = [term_values(terms, x[rows], s) for x, s in zip(columns, silence, strict=True)]
+    np.fmin.at(first_heard := np.full(len(firsts), np.nan), terms, heard)
+    is_contextual = bool(export.setting("contextual"))
+    trials = replace(log.take(firsts), rewards=outcomes[0])
+    if table.selected and not is_contextual:  # a part of the rows need not match the probabilities
+        trials = replace(trials, probabilities=None)
+    strata = tabulated(trials, outcomes, silence, weighted=is_contextual)
+    window = export.setting("expire_after", math.inf) + export.setting("sticky_for")
+    for evidence in strata.values():
+        evidence.window = window
+    east = clock(log)[-1] - log.times.values[-1]
+    now, baseline = export.now() + east, export.text("baseline")
+    delays = delays_of(trials.chosen, clock(trials), first_heard + east, len(log.arms), now, window)
+    paused = np.array(log.arms)[_listed(export.text("paused") or "[]", log.arms)].tolist()
+    baseline = baseline if baseline in log.arms else min(log.arms)
+    paused *= len(paused) < len(log.arms)
+    return Experiment(log.arms, strata, delays, now, baseline, [*metrics], paused, is_contextual)
 
 
 def read_available(
@@ -39,12 +109,12 @@ def read_available(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A code for each row's set of arms, and [set, arm]. An empty cell allows every arm."""
     codes, texts = table.categories(column, missing=True)
-    sets = np.array([_allowed(text, arms) for text in texts])
+    sets = np.array([_listed(text, arms) for text in texts])
     table.require(sets[codes, chosen], column, "is not a JSON list that holds the chosen arm")
     return codes, sets
 
 
-def _allowed(text: str, arms: list[str]) -> list[bool]:
+def _listed(text: str, arms: Any) -> list[bool]:
     try:
         listed = set(map(str, json.loads(text))) if text else set(arms)
     except (ValueError, TypeError, RecursionError):

@@ -1,54 +1,57 @@
 """Makes a log of a table's rows, once the role of each column is known."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from driftbandit.errors import InputError
 from driftbandit.limits import MAX_MAGNITUDE
+from driftbandit.live.export import Export
 from driftbandit.logs.log import Log
 from driftbandit.logs.reading.columns import ROLES
 from driftbandit.logs.reading.events import join_events, successes
-from driftbandit.logs.reading.export import is_export, read_available
-from driftbandit.logs.stored import settled
+from driftbandit.logs.reading.export import finished, read_available, silence_of
 from driftbandit.tables.features import read_features
-from driftbandit.tables.observations import Observations, placeholder_warning, read_names
+from driftbandit.tables.observations import Observations, placeholders, read_names
 from driftbandit.tables.roles import Roles, require_direction
 from driftbandit.tables.timing import read_times
-
-if TYPE_CHECKING:
-    from driftbandit.protocol.settings import Settings
 
 MIN_PROBABILITY = 1e-100  # so that squared weights stay finite
 
 
-def read_rows(roles: Roles, features: list[str], waiting: "Settings | None") -> Log:
-    """`waiting` holds a store's settings, if its log must end at the oldest pending decision."""
-    table = roles.table
-    rows = Observations(roles, _rewards(roles), read_times, exact=is_export(table))
+def read_rows(roles: Roles, features: list[str], export: Export | None) -> Log:
+    table, missing = roles.table, _missing(roles.options.get("missing_reward"))
+    rows = Observations(roles, _rewards(roles), read_times, exact=bool(export))
     named = np.array(list(map(bool, rows.arms)))[rows.chosen]
     if "id" in roles:
         join_events(rows, named)
     table.require(named, roles["arm"], "is empty")
-    _fill_missing(rows, roles.options.get("missing_reward"))
-    rows.add_up()
-    if waiting:
-        rows.rewards = settled(table, rows.times.values, rows.rewards, waiting)
-    table.leave_out(np.isnan(rows.rewards), "for having no reward")
-    details, present = _details(rows, features), rows.present()
-    arms = tuple(rows.arms[arm] for arm in np.flatnonzero(present))
-    chosen = (np.cumsum(present, dtype=np.int32) - 1)[rows.chosen]
-    if "arm_sets" in details:
-        details["arm_sets"] = details["arm_sets"][:, present]
+    if not export:
+        _fill_missing(rows, missing)
+        rows.add_up()
+    details = _details(rows, features, bool(export))
     details |= {"summed": rows.summed, "unit": table.units.get(roles["reward"], "").strip("%")}
-    log = Log(table.name, arms, rows.times, chosen, rows.rewards, rows.trials, **details)
-    log = log if table.kept.all() else log.take(table.kept)
+    is_unasked = bool(features and not roles.options.get("context"))
+    details["targeted"] = is_unasked or bool(export and export.setting("contextual"))
+    arms = tuple(rows.arms)
+    log = Log(table.name, arms, rows.times, rows.chosen, rows.rewards, rows.trials, **details)
     if roles.options.get("minimize"):  # costs in [0, 1] stay there
-        trials, origin = 1 if log.trials is None else log.trials, float(log.reward_range == (0, 1))
-        table.notes += placeholder_warning(log.rewards / trials)
+        known = table.kept & ~np.isnan(log.rewards)
+        origin = float(known.any() and log.take(known).reward_range == (0, 1))
+        trials = 1 if log.trials is None else log.trials
         log = replace(log, rewards=origin * trials - log.rewards, cost_origin=origin)
-    return replace(log, notes=tuple(table.notes))
+    if export:
+        log = finished(log, export, silence_of(export, rows, missing))
+    table.leave_out(np.isnan(log.rewards), "for having no reward")
+    present = rows.present()
+    return replace(
+        log,
+        arms=tuple(arms[arm] for arm in np.flatnonzero(present)),
+        chosen=(np.cumsum(present, dtype=np.int32) - 1)[log.chosen],
+        arm_sets=None if log.arm_sets is None else log.arm_sets[:, present],
+        notes=tuple(table.notes),
+    ).take(slice(None) if table.kept.all() else table.kept)
 
 
 def _rewards(roles: Roles) -> np.ndarray:
@@ -69,25 +72,36 @@ def _rewards(roles: Roles) -> np.ndarray:
     return values
 
 
-def _fill_missing(rows: Observations, missing: Any) -> None:
+def _missing(given: Any) -> float | str | None:
+    try:
+        if given in (None, "skip") or abs(given := float(given)) <= MAX_MAGNITUDE:
+            return given
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"--missing-reward must be skip or a number, not {given!r}.")
+
+
+def _fill_missing(rows: Observations, missing: float | str | None) -> None:
     """A row without trials needs no reward."""
-    table, empty = rows.table, np.isnan(rows.rewards) & (rows.trials != 0)
+    table, column = rows.table, rows.roles["reward"]
+    if rows.options.get("minimize") and (marked := placeholders(rows.rewards)).any():
+        advice = "Give what a failure costs with --missing-reward NUMBER, or --missing-reward skip."
+        table.require(~marked | (missing is not None), column, "seems to mark a failure", advice)
+        rows.rewards[marked] = np.nan
+    empty = np.isnan(rows.rewards) & (rows.trials != 0)
     if missing is None:
-        advice = "Give --missing-reward skip, or a number such as 0 (missing_reward= in Python)."
-        table.require(~empty, rows.roles["reward"], "has no value", advice)
+        advice = (
+            "Give --missing-reward 0 if that means no success, or another number, or "
+            "--missing-reward skip if it is unknown (missing_reward= in Python)."
+        )
+        table.require(~empty, column, "has no value", advice)
     elif missing != "skip":
-        try:
-            value = float(missing)
-        except (TypeError, ValueError):
-            value = np.nan
-        if not abs(value) <= MAX_MAGNITUDE:
-            raise InputError(f"--missing-reward must be skip or a number, not {missing!r}.")
         if count := int((empty & table.kept).sum()):
-            table.notes.append(f"Counted {count:,} empty reward{'s' * (count > 1)} as {value:g}.")
-        rows.rewards[empty] = value
+            table.notes.append(f"Counted {count:,} empty reward{'s' * (count > 1)} as {missing:g}.")
+        rows.rewards[empty] = missing
 
 
-def _details(rows: Observations, features: list[str]) -> dict[str, Any]:
+def _details(rows: Observations, features: list[str], exact: bool) -> dict[str, Any]:
     """The fields of a log that say how each decision was made, and for whom."""
     table, roles = rows.table, rows.roles
     details: dict[str, Any] = {"columns": {r: roles[r] for r in (*ROLES, *roles) if r in roles}}
@@ -96,7 +110,7 @@ def _details(rows: Observations, features: list[str]) -> dict[str, Any]:
         usable = (chances >= MIN_PROBABILITY) & (chances <= 1)
         table.require(usable, column, "is not a probability above 0 and at most 1")
     if column := roles.get("segment"):
-        details["segments"], names = read_names(table, column, "segment", is_export(table))
+        details["segments"], names = read_names(table, column, "segment", exact)
         details["segment_names"] = tuple(names)
     if column := roles.get("key"):
         details["keys"] = table.identities(column)

@@ -47,7 +47,7 @@ class Requests:
 
 
 @lean_kernel
-class Tape:
+class Evaluator:
     """One learner's pass over some rows of a log."""
 
     rows: np.ndarray
@@ -124,35 +124,35 @@ class Tape:
         return min(max((reward - self.low) / self.span, 0.0), 1.0) if self.bounded else reward
 
 
-def play_chances(learner: Any, tape: Any, start: int, stop: int) -> int:
+def play_chances(learner: Any, evaluator: Any, start: int, stop: int) -> int:
     """For a learner that tells its probabilities, which gives the narrowest intervals."""
     for step in range(start, stop):
-        row = tape.rows[step]
-        if tape.offer(row) or tape.stale:
-            tape.requests.show(row, learner.context)
-            learner.probabilities(tape.available, learner.context, tape.shares)
-        arm = tape.record(row)
-        tape.stale = arm >= 0 or tape.contextual
+        row = evaluator.rows[step]
+        if evaluator.offer(row) or evaluator.stale:
+            evaluator.requests.show(row, learner.context)
+            learner.probabilities(evaluator.available, learner.context, evaluator.shares)
+        arm = evaluator.record(row)
+        evaluator.stale = arm >= 0 or evaluator.contextual
         if arm >= 0:
             learner.played(arm)
-            reward, chance = tape.reward(row, arm), tape.shares[arm]
+            reward, chance = evaluator.reward(row, arm), evaluator.shares[arm]
             learner.learn(arm, reward, chance, learner.rounds - 1, learner.context)
     return stop
 
 
-def play_choices(learner: Any, tape: Any, start: int, stop: int) -> int:
+def play_choices(learner: Any, evaluator: Any, start: int, stop: int) -> int:
     """For one with only `select` and `update`. Without contexts, a choice stands until accepted."""
     for step in range(start, stop):
-        row = tape.rows[step]
-        if tape.stale:
-            tape.requests.show(row, learner.context)
-            tape.choice = learner.select()
-            if not 0 <= tape.choice < len(tape.shares):
+        row = evaluator.rows[step]
+        if evaluator.stale:
+            evaluator.requests.show(row, learner.context)
+            evaluator.choice = learner.select()
+            if not 0 <= evaluator.choice < len(evaluator.shares):
                 return step
-        if tape.offer(row) or tape.stale:
-            tape.prefer(tape.choice)
-        accepted = tape.record(row) == tape.choice
-        tape.stale = accepted or tape.contextual
+        if evaluator.offer(row) or evaluator.stale:
+            evaluator.prefer(evaluator.choice)
+        accepted = evaluator.record(row) == evaluator.choice
+        evaluator.stale = accepted or evaluator.contextual
         if accepted:
-            learner.update(tape.choice, tape.reward(row, tape.choice))
+            learner.update(evaluator.choice, evaluator.reward(row, evaluator.choice))
     return stop
