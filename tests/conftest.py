@@ -1,4 +1,5 @@
 import random
+import uuid
 
 import numba
 import pytest
@@ -11,6 +12,12 @@ def seeded(request, monkeypatch):
     """A bandit without a seed gets one from the test's name, so that a failure can be repeated."""
     random.seed(request.node.name)
     monkeypatch.setattr("secrets.randbits", random.getrandbits)  # which a fork seeds afresh
+
+
+@pytest.fixture(autouse=True)
+def own_spool(monkeypatch, tmp_path_factory):
+    """No client keeps its calls in the user's folder, or finds those of another test."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import uuid
+from types import SimpleNamespace
 
 import pytest
 
@@ -50,3 +51,15 @@ def connect(request):
         yield connect
         for client in clients:
             client.close(timeout=0.01)
+
+
+@pytest.fixture(params=["library", "service"])
+def client(request, service, connect):
+    if request.param == "service":
+        return connect(service.url)
+    return SimpleNamespace(
+        bandit=lambda name, arms=None, policy=None, **options: db.Bandit(
+            arms, policy, store=service.store, name=name, **options
+        ),
+        flush=lambda: None,
+    )

@@ -5,8 +5,8 @@ import math
 import subprocess
 import sys
 import time
-from datetime import datetime, timedelta
-from types import SimpleNamespace
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
 
 import duckdb
 import numpy as np
@@ -16,20 +16,9 @@ import pytest
 import driftbandit as db
 from driftbandit.client.asynchronous import AsyncRemoteBandit
 from driftbandit.client.bandit import RemoteBandit
+from tests.live.support import wait_for
 
 ARMS = ["red", "blue", "green"]
-
-
-@pytest.fixture(params=["library", "service"])
-def client(request, service, connect):
-    if request.param == "service":
-        return connect(service.url)
-    return SimpleNamespace(
-        bandit=lambda name, arms=None, policy=None, **options: db.Bandit(
-            arms, policy, store=service.store, name=name, **options
-        ),
-        flush=lambda: None,
-    )
 
 
 def refused(client, error, message, call, *arguments, **options):
@@ -130,7 +119,7 @@ def test_routing_with_metrics_segments_and_fallbacks(client, name):
     bandit.reward(ranking[1].id, {"success": 1, "seconds": timedelta(seconds=2)})
     stats = bandit.stats(segment="eu")
     assert (stats.rewards, stats.pending, list(bandit.segments)) == (1, 0, ["eu"])
-    assert bandit.stats().arms[ranking[1].arm].metrics == {"success": 1, "seconds": 2}
+    assert bandit.stats().arms[ranking[1].arm].total == pytest.approx(0.8)
     assert bandit.probabilities(segment="eu")["red"] >= 0.5 - 1e-9
     refused(client, db.InputError, "sucess", bandit.reward, ranking[2].id, {"sucess": 1})
 
@@ -171,6 +160,64 @@ def test_a_shop_with_keys_orders_and_a_holdout(client, name):
     header, rows = bandit.log()
     assert [row[header.index("reward")] for row in rows if row[0] == latest.id] == [20]
     assert (bandit.stats().lift.low, bandit.stats().lift.high) == (-math.inf, math.inf)
+
+
+def test_late_orders_go_to_the_arm_of_their_time(client, name, tmp_path):
+    bandit = client.bandit(name, ARMS, sticky_for=600, default_reward=0)
+    bandit.record_decision("local-1", "red", 0.5, key="007", age=2000)
+    bandit.record_decision("local-2", "blue", 0.5, key="007", age=100)
+    early, late = (datetime.now(UTC) - timedelta(seconds=s) for s in (1900, 50))
+    assert bandit.reward_key("007", 1, idempotency_key=1, time=early)
+    frame = pd.DataFrame({"user_id": ["007", "8"], "revenue": [10, 5], "time": [early, late]})
+    frame.to_csv(path := tmp_path / "orders.csv", index=False)
+    assert [bandit.reward_keys(one) for one in (frame, path)] == [1, 0]
+    assert bandit.reward_keys([{"key": "007", "reward": 100, "time": late}]) == 1
+    assert [one.total for one in bandit.stats().arms.values()] == [11, 100, 0]
+    for bad, message in [
+        ([{"key": 1, "reward": 1}, {"key": 2}], r"orders\[1\]: reward is missing"),
+        (frame.assign(revenue=["10", "ten"]), "revenue"),
+        (tmp_path / "missing.csv", "missing.csv"),
+    ]:
+        refused(client, db.InputError, message, bandit.reward_keys, bad)
+    made, tomorrow = bandit.choose_many(2), time.time() + 86_400
+    refused(client, db.InputError, "ahead", bandit.reward, made[0].id, 1, time=tomorrow)
+    refused(client, db.InputError, "ahead", bandit.reward_many, [(made[0].id, 1, tomorrow)])
+    assert bandit.reward_many([(made[0].id, 1, datetime.now()), (made[1].id, 1)]) == 2
+
+
+def test_counts_give_results_with_open_ends(client, service, name):
+    bandit = client.bandit(name, ["low", "high"])
+    empty = bandit.results()
+    assert (empty.winner, empty.arms["high"].low, empty.arms["high"].high) == (
+        (None, -math.inf, math.inf)
+    )
+    days = pd.DataFrame(
+        {"time": pd.Timestamp("2024-03-01") + timedelta(day), "arm": arm, "segment": "eu"}
+        | {"trials": 5000, "reward": reward}
+        for day in range(14)
+        for arm, reward in (("low", 200), ("high", 400))
+    )
+    assert [bandit.record_counts(days), bandit.record_counts(days)] == [28, 0]
+    results, stored = bandit.results("eu"), db.Bandit(store=service.store, name=name).results("eu")
+    assert (type(results), results.leader) == (type(stored), "high")
+    assert asdict(results.gain) == pytest.approx(asdict(stored.gain))
+    assert results.arms["high"].difference == pytest.approx(0.04, abs=0.002)
+    assert sum(bandit.timeline("eu").decisions["low"]) == 70_000
+    refused(client, db.InputError, "no 'us'", bandit.results, "us")
+
+
+def test_links_forced_arms_and_timed_pauses(client, name):
+    bandit = client.bandit(name, ARMS, sticky_for=600, goal="decide")
+    assert (bandit.settings["goal"], bandit.settings["default_reward"]) == ("decide", "auto")
+    seen = [bandit.choose(key=f"visitor {n}").arm for n in range(10)]
+    assert all(bandit.link_keys(f"visitor {n}", n) for n in range(10))
+    assert [bandit.choose(key=n).arm for n in range(10)] == seen
+    assert bandit.choose(key="tester", force="green").arm == "green"
+    assert bandit.stats().decisions == 20
+    bandit.pause_arm("red", seconds=timedelta(hours=2))
+    bandit.pause_arm("blue", seconds=1)
+    refused(client, db.Conflict, "only one", bandit.pause_arm, "green", seconds=1)
+    wait_for(lambda: set(bandit.probabilities()) == {"blue", "green"})
 
 
 def test_names_may_hold_anything(client, name):

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import driftbandit as db
-from driftbandit.client import sender
 from driftbandit.client.connection import Connection
 from driftbandit.service.tokens import Tokens
 from tests.live.support import free_port, frozen, play, wait_for
@@ -59,7 +58,7 @@ def test_local_draws_follow_the_last_known_probabilities_and_say_so(service, con
                 bandit.choose(**bad)
     for decisions, chances in [
         (made, {"red": 0.7, "blue": 0.2, "green": 0.1}),
-        (others, {"blue": 2 / 3, "green": 1 / 3}),
+        (others, {"blue": 0.2, "green": 0.8}),
     ]:
         assert {one.arm: one.probability for one in decisions} == pytest.approx(chances)
         for arm, count in Counter(one.arm for one in decisions).items():
@@ -192,28 +191,26 @@ def test_a_full_buffer_is_counted_and_logged(service, connect, name, caplog):
     assert caplog.text.count("The buffer of 11 is full") == 1
 
 
-def test_closing_without_a_service_says_what_was_lost(connect, caplog):
-    client = connect(f"http://127.0.0.1:{free_port()}")
+def test_closing_without_a_service_or_a_spool_says_what_was_lost(connect, caplog):
+    client = connect(f"http://127.0.0.1:{free_port()}", spool=False)
     play(client.bandit("shop", ARMS), "red".__eq__, 3)
     client.close(timeout=0.1)
-    assert (client.counts.dropped, "6 rewards and local" in caplog.text) == (6, True)
+    assert (client.counts.dropped, "lost 6 rewards and local" in caplog.text) == (6, True)
 
 
-def test_a_reward_waits_for_another_process_to_send_its_local_decision(
-    service, connect, name, monkeypatch
-):
+def test_an_older_service_is_an_outage_and_loses_nothing(service, connect, name, monkeypatch):
     client = connect(service.url)
     bandit = client.bandit(name, ARMS)
-    bandit.reward("local-theirs", 1)
-    with pytest.raises(db.StoreError):
-        client.flush(timeout=0.3)
-    db.Bandit(store=service.store, name=name).record_decision("local-theirs", "red", 0.5)
-    client.flush()
-    monkeypatch.setattr(sender, "DEFER_SECONDS", 0.1)
-    bandit.reward("local-nobodys", 1)
-    with pytest.raises(db.UnknownDecision):
-        client.flush()
-    assert (bandit.stats().rewards, client.counts.refused) == (1, 1)
+
+    def older(*_):
+        raise db.InputError("There is no field 'skew'. Choose from: calls.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Connection, "ask", older)
+        assert play(bandit, "red".__eq__, 1)[0].local
+        with pytest.raises(db.StoreError, match="older than this client"):
+            client.flush(timeout=0.3)
+    assert bandit.stats().rewards == 1
 
 
 def test_the_client_token_opens_and_decides_but_changes_nothing(sqlite, connect):
@@ -226,7 +223,15 @@ def test_the_client_token_opens_and_decides_but_changes_nothing(sqlite, connect)
             client.bandit("shop", ARMS, floor=0.1, on_conflict="update")
         bandit = client.bandit("shop", ARMS)
         assert not play(bandit, "red".__eq__, 1)[0].local
-        for refused in (bandit.stats, lambda: stranger.bandit("shop", ARMS)):
+        bandit.pause_arm("red", seconds=60)
+        assert created.stats().arms["red"].paused
+        for refused in (
+            lambda: bandit.pause_arm("blue"),
+            lambda: bandit.pause_arm("blue", seconds=3601),
+            lambda: bandit.record_counts([]),
+            bandit.stats,
+            lambda: stranger.bandit("shop", ARMS),
+        ):
             with pytest.raises(db.InputError, match="token"):
                 refused()
         assert (created.stats().rewards, created.settings["floor"]) == (1, None)

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, Unpack
 
-from driftbandit.client.bandit import Context, Moment, RemoteBandit, Reward
-from driftbandit.client.client import Client
+from driftbandit.client.bandit import Context, Moment, RemoteBandit, Rewards
+from driftbandit.client.client import Client, Folder
 from driftbandit.client.sender import CLOSE_SECONDS, Counts
 from driftbandit.protocol.results import Decision, Ranking
+from driftbandit.protocol.routing import Measure, Send
 from driftbandit.protocol.settings import SettingKeywords
 
 P = ParamSpec("P")
@@ -42,20 +43,30 @@ class AsyncRemoteBandit:
     async def choose_many(self, requests: int | Iterable[Mapping[str, Any]]) -> list[Decision]:
         return await self._bandit._choosing_many(requests).wait_async()
 
-    async def reward_many(
-        self, rewards: Mapping[str, Reward] | Iterable[tuple[str, Reward]], *, partial: bool = False
+    async def call(
+        self, send: Send, attempts: int = 2, *, metrics: Measure | None = None, **request: Any
     ) -> Any:
-        return await self._bandit._rewarding(rewards, partial).wait_async()
+        routing = self._bandit._routing(send, attempts, metrics, request, blocks=False)
+        return await routing.run_async(self.rank)
+
+    async def reward_many(
+        self, rewards: Rewards, *, partial: bool = False, wait: bool = True
+    ) -> Any:
+        return await self._bandit._rewarding(rewards, partial, wait).wait_async()
 
     reward = _awaited(RemoteBandit.reward, blocks=False)
     reward_key = _awaited(RemoteBandit.reward_key, blocks=False)
     adjust = _awaited(RemoteBandit.adjust, blocks=False)
     cancel = _awaited(RemoteBandit.cancel, blocks=False)
+    link_keys = _awaited(RemoteBandit.link_keys, blocks=False)
     record_decision = _awaited(RemoteBandit.record_decision, blocks=False)
     save = _awaited(RemoteBandit.save, blocks=False)
     close = _awaited(RemoteBandit.close, blocks=False)
     probabilities = _awaited(RemoteBandit.probabilities)
     stats = _awaited(RemoteBandit.stats)
+    results = _awaited(RemoteBandit.results)
+    reward_keys = _awaited(RemoteBandit.reward_keys)
+    record_counts = _awaited(RemoteBandit.record_counts)
     timeline = _awaited(RemoteBandit.timeline)
     add_arm = _awaited(RemoteBandit.add_arm)
     remove_arm = _awaited(RemoteBandit.remove_arm)
@@ -98,9 +109,15 @@ class AsyncClient:
     """As `Client`, with methods that are awaited. It is not tied to one event loop."""
 
     def __init__(
-        self, url: str, token: str | None = None, timeout: float = 0.2, *, max_buffer: int = 100_000
+        self,
+        url: str,
+        token: str | None = None,
+        timeout: float = 0.2,
+        *,
+        spool: Folder = None,
+        max_buffer: int | None = None,
     ) -> None:
-        self._client = Client(url, token, timeout, max_buffer=max_buffer)
+        self._client = Client(url, token, timeout, spool=spool, max_buffer=max_buffer)
 
     async def bandit(
         self,
@@ -109,9 +126,10 @@ class AsyncClient:
         policy: Any = None,
         *,
         on_conflict: str = "raise",
+        decide: Literal["service", "local"] = "service",
         **settings: Unpack[SettingKeywords],
     ) -> AsyncRemoteBandit:
-        opening = self._client._opening(name, arms, policy, on_conflict, settings)
+        opening = self._client._opening(name, arms, policy, settings, on_conflict, decide)
         return AsyncRemoteBandit(await opening.wait_async())
 
     @property

@@ -4,25 +4,31 @@ import math
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any, Self, Unpack, get_args
+from uuid import UUID
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from driftbandit.client.connection import encoded, path_of
-from driftbandit.client.deciding import Deciding
+from driftbandit.client.deciding import Deciding, decide
 from driftbandit.client.outbox import Outbox
-from driftbandit.client.rewarding import Rewarding, decision_id, send_later
+from driftbandit.client.rewarding import Pausing, Rewarding, decision_id, send_later
 from driftbandit.client.sender import Sender
-from driftbandit.errors import InputError, whole_number
+from driftbandit.client.uploads import upload
+from driftbandit.client.waiting import Ready
+from driftbandit.errors import InputError, StoreError, whole_number
 from driftbandit.files import replacing
 from driftbandit.protocol import requests, values
-from driftbandit.protocol.results import RETRY_PREFIX, Decision, Ranking, Stats, Timeline
+from driftbandit.protocol.results import RETRY_PREFIX, Decision, Ranking, Results, Stats, Timeline
+from driftbandit.protocol.routing import MAX_PAUSE, Measure, Routing, Send
 from driftbandit.protocol.settings import ConfigureKeywords, Settings, checked_settings
-from driftbandit.protocol.values import checked, shown
-from driftbandit.protocol.wire import MAX_ITEMS, LogFormat, next_probabilities
+from driftbandit.protocol.values import Flag, checked, shown
+from driftbandit.protocol.wire import MAX_ITEMS, LogFormat
 
 READ_SECONDS = 15.0  # the service gives up after 10
 CHANGE_SECONDS = 125.0  # for a call that may compile a policy or go through a whole log
@@ -30,21 +36,25 @@ CHANGE_SECONDS = 125.0  # for a call that may compile a policy or go through a w
 Context = Mapping[str, Any] | None
 Arms = Iterable[str] | None
 Reward = float | Mapping[str, float]
-Moment = datetime | float
-_STATS = TypeAdapter(Stats)
+Key = str | int | UUID
+Moment = datetime | float | str
+Rewards = Mapping[str, Reward] | Iterable[tuple[str, Reward] | tuple[str, Reward, Moment]]
+Decisions = Ready[list[Decision]] | Deciding
+_adapter = cache(TypeAdapter)
 
 
 class RemoteBandit:
     """From `Client.bandit`. Each method is explained under `Bandit`, and is safe across threads.
 
     Deciding and rewarding never wait past the client's timeout, and do not raise when the service
-    fails. `reward`, `reward_key`, `adjust` and `cancel` do not wait at all: True means that the
-    call is in the buffer, and `Client.flush` raises what the service refused. All other methods
-    first deliver the buffer, and raise `StoreError` if the service does not answer.
+    fails. `reward`, `reward_key`, `adjust`, `cancel` and `link_keys` do not wait at all: True means
+    that the call is in the buffer, and `Client.flush` raises what the service refused. Their `wait`
+    is on, since another process may still hold the decision. All other methods first deliver the
+    buffer, and raise `StoreError` if the service does not answer.
     """
 
-    def __init__(self, sender: Sender, outbox: Outbox) -> None:
-        self._sender, self._outbox, self._closed = sender, outbox, False
+    def __init__(self, sender: Sender, outbox: Outbox, is_local: bool) -> None:
+        self._sender, self._outbox, self._is_local, self._closed = sender, outbox, is_local, False
 
     def choose(
         self,
@@ -54,8 +64,9 @@ class RemoteBandit:
         exclude: Arms = None,
         segment: str | None = None,
         arm_features: Context = None,
-        key: str | int | None = None,
+        key: Key | None = None,
         idempotency_key: str | None = None,
+        force: str | None = None,
     ) -> Decision:
         """The service's decision, or past the deadline a local one: see `Decision.local`."""
         return self._choosing(
@@ -66,6 +77,7 @@ class RemoteBandit:
             arm_features=arm_features,
             key=key,
             idempotency_key=idempotency_key,
+            force=force,
         ).wait()[0]
 
     def rank(
@@ -78,42 +90,86 @@ class RemoteBandit:
         """Up to 1,000 decisions, all from the service or all local."""
         return self._choosing_many(requests).wait()
 
-    def reward(self, id: str, reward: Reward) -> bool:
-        return self._later("reward", requests.RewardRequest, id=decision_id(id), reward=reward)
-
-    def reward_many(
-        self, rewards: Mapping[str, Reward] | Iterable[tuple[str, Reward]], *, partial: bool = False
+    def call(
+        self, send: Send, attempts: int = 2, *, metrics: Measure | None = None, **request: Any
     ) -> Any:
+        return self._routing(send, attempts, metrics, request, blocks=True).run()
+
+    def reward(
+        self, id: str, reward: Reward, *, time: Moment | None = None, wait: bool = True
+    ) -> bool:
+        asked = {"id": decision_id(id), "reward": reward, "time": time, "wait": wait}
+        return self._later("reward", requests.RewardRequest, asked)
+
+    def reward_many(self, rewards: Rewards, *, partial: bool = False, wait: bool = True) -> Any:
         """Up to 1,000. Past the deadline they stay in the buffer, and are reported as new."""
-        return self._rewarding(rewards, partial).wait()
+        return self._rewarding(rewards, partial, wait).wait()
 
     def reward_key(
-        self, key: str | int, reward: Reward, *, idempotency_key: str | None = None
+        self,
+        key: Key,
+        reward: Reward,
+        *,
+        idempotency_key: Key | None = None,
+        time: Moment | None = None,
+        wait: bool = True,
     ) -> bool:
-        asked = {"key": key, "reward": reward, "idempotency_key": idempotency_key}
-        return self._later("reward_key", requests.KeyRewardRequest, **asked)
+        name = RETRY_PREFIX + secrets.token_hex(12) if idempotency_key is None else idempotency_key
+        asked = {"key": key, "reward": reward, "idempotency_key": name, "time": time, "wait": wait}
+        return self._later("reward_key", requests.KeyRewardRequest, asked)
 
-    def adjust(self, id: str, amount: Reward, *, idempotency_key: str) -> bool:
+    def reward_keys(self, orders: Any, *, wait: bool = False) -> int:
+        """It needs the admin token, and takes up to 64 MB."""
+        return self._upload("orders", orders, requests.OrderRow, wait=checked("wait", Flag, wait))
+
+    def record_counts(self, counts: Any) -> int:
+        """It needs the admin token, and takes up to 64 MB."""
+        return self._upload("counts", counts, requests.CountRow)
+
+    def adjust(
+        self,
+        id: str,
+        amount: Reward,
+        *,
+        idempotency_key: str,
+        time: Moment | None = None,
+        wait: bool = True,
+    ) -> bool:
         asked = {"id": decision_id(id), "amount": amount, "idempotency_key": idempotency_key}
-        return self._later("adjust", requests.AdjustmentRequest, **asked)
+        asked |= {"time": time, "wait": wait}  # type: ignore[dict-item]
+        return self._later("adjust", requests.AdjustmentRequest, asked)
 
-    def cancel(self, id: str) -> bool:
-        return send_later(*self._line(), "cancel", {"id": decision_id(id)})
+    def cancel(self, id: str, *, wait: bool = True) -> bool:
+        asked = {"id": decision_id(id), "wait": checked("wait", Flag, wait)}
+        return send_later(*self._line(), "cancel", asked)
+
+    def link_keys(self, key: Key, other: Key) -> bool:
+        asked = {
+            "key": checked("key", values.Key, key),
+            "other": checked("other", values.Key, other),
+        }
+        with self._sender.lock:
+            if kept := (assigned := self._outbox.allocation.assigned).get(asked["key"]):
+                assigned.put(asked["other"], kept)
+            return send_later(*self._line(), "link_keys", asked)
 
     def record_decision(self, id: str, arm: str, probability: float, **asked: Any) -> bool:
         asked |= {"id": id, "arm": arm, "probability": probability}
-        return self._later("record_decision", requests.LocalDecision, **asked)
+        return self._later("record_decision", requests.LocalDecision, asked)
 
     def probabilities(self, context: Context = None, **asked: Any) -> dict[str, float]:
         asked = _checked(requests.Situation, {"context": context} | asked)
         return self._ask("POST", "probabilities", body=asked)["probabilities"]
 
     def stats(self, segment: str | None = None) -> Stats:
-        segment = None if segment is None else checked("segment", values.Text, segment)
-        return _stats(self._ask("GET", segment=segment))
+        answer = self._view(segment)
+        return _adapter(Stats).validate_python(answer | {"lift": _unbounded(answer["lift"])})
 
-    def timeline(self) -> Timeline:
-        return TypeAdapter(Timeline).validate_python(self._ask("GET", "timeline"))
+    def results(self, segment: str | None = None) -> Results:
+        return _adapter(Results).validate_python(_unbounded(self._view(segment, "results")))
+
+    def timeline(self, segment: str | None = None) -> Timeline:
+        return _adapter(Timeline).validate_python(self._view(segment, "timeline"))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -134,8 +190,14 @@ class RemoteBandit:
     def remove_arm(self, arm: str) -> None:
         self._change("DELETE", "arms", checked("arm", values.Text, arm))
 
-    def pause_arm(self, arm: str) -> None:
-        self._change("PATCH", "arms", checked("arm", values.Text, arm), body={"paused": True})
+    def pause_arm(self, arm: str, seconds: float | timedelta | None = None) -> None:
+        """A pause of up to an hour needs no admin token, and is buffered as a reward is."""
+        arm = checked("arm", values.Text, arm)
+        length = None if seconds is None else checked("seconds", values.Seconds, seconds)
+        if length and length <= MAX_PAUSE:
+            Pausing(*self._line(), arm, length, waits=True).wait()
+        else:
+            self._change("PATCH", "arms", arm, body={"paused": True, "seconds": length})
 
     def resume_arm(self, arm: str) -> None:
         self._change("PATCH", "arms", checked("arm", values.Text, arm), body={"paused": False})
@@ -199,13 +261,13 @@ class RemoteBandit:
     def __repr__(self) -> str:
         return f"RemoteBandit({self._outbox.name!r})"
 
-    def _choosing(self, **asked: Any) -> Deciding:
-        return Deciding(*self._line(), "choose", [_checked(requests.DecisionRequest, asked)])
+    def _choosing(self, **asked: Any) -> Decisions:
+        return self._decide("choose", [_checked(requests.DecisionRequest, asked)])
 
-    def _ranking(self, **asked: Any) -> Deciding:
-        return Deciding(*self._line(), "rank", [_checked(requests.RankingRequest, asked)])
+    def _ranking(self, **asked: Any) -> Decisions:
+        return self._decide("rank", [_checked(requests.RankingRequest, asked)])
 
-    def _choosing_many(self, asked: Any) -> Deciding:
+    def _choosing_many(self, asked: Any) -> Decisions:
         if not isinstance(asked, Iterable):
             asked = [{}] * whole_number("requests", asked, 0, MAX_ITEMS)
         each = checked("requests", values.list_of_any(MAX_ITEMS), asked)
@@ -214,15 +276,34 @@ class RemoteBandit:
                 each[place] = _checked(requests.DecisionRequest, one)
             except InputError as error:
                 raise InputError(f"requests[{place}]: {error}") from None
-        return Deciding(*self._line(), "choose_many", each)
+        return self._decide("choose_many", each)
 
-    def _rewarding(self, rewards: Any, partial: bool) -> Rewarding:
-        return Rewarding(*self._line(), rewards, partial)
+    def _decide(self, method: str, asked: list[dict[str, Any]]) -> Decisions:
+        return decide(*self._line(), method, asked, self._is_local)
 
-    def _later(self, method: str, model: type[requests.Arguments], **asked: Any) -> bool:
-        if method == "reward_key" and asked["idempotency_key"] is None:
-            asked["idempotency_key"] = RETRY_PREFIX + secrets.token_hex(12)
+    def _routing(self, *arguments: Any, blocks: bool) -> Routing:
+        def pause(arm: str, seconds: float) -> None:
+            Pausing(*self._line(), arm, seconds, waits=False)
+
+        allocation = self._outbox.allocation
+        return Routing(self, lambda: allocation.settings, *arguments, blocks=blocks, pause=pause)  # type: ignore[misc]
+
+    def _rewarding(self, rewards: Any, partial: bool, wait: bool) -> Rewarding:
+        return Rewarding(*self._line(), rewards, partial, wait, waits=not self._is_local)
+
+    def _later(self, method: str, model: type[requests.Arguments], asked: Any) -> bool:
         return send_later(*self._line(), method, _checked(model, asked))
+
+    def _view(self, segment: str | None, *parts: str) -> Any:
+        segment = None if segment is None else checked("segment", values.Text, segment)
+        return self._ask("GET", *parts, segment=segment)
+
+    def _upload(self, field: str, rows: Any, model: type[requests.Arguments], **query: Any) -> int:
+        body, query["format"] = upload(field, rows, model)
+        answer = self._sender.connection.ask(
+            "POST", self._path(field), CHANGE_SECONDS, body, **query
+        )
+        return answer["counted"]
 
     def _line(self) -> tuple[Sender, Outbox]:
         if self._closed or self._sender.closed:
@@ -247,10 +328,12 @@ class RemoteBandit:
         return self._sender.connection.ask(method, self._path(*parts), seconds, content, **query)
 
     def _change(self, method: str, *parts: str, body: Any = None) -> None:
-        stats = _stats(self._ask(method, *parts, body=body, seconds=CHANGE_SECONDS))
-        with self._sender.lock:
-            self._outbox.fallback.learn(next_probabilities(stats))
-            self._outbox.description = b""  # which it may no longer match
+        self._ask(method, *parts, body=body, seconds=CHANGE_SECONDS)
+        self._outbox.description = b""  # which it may no longer match
+        with suppress(StoreError):  # the change has been made all the same
+            answer = self._ask("POST", "allocation")
+            with self._sender.lock:
+                self._sender.learn(self._outbox, answer)
 
     def _log(self, format: str, since: Moment | None, until: Moment | None) -> Any:
         span = {"since": since, "until": until}
@@ -272,14 +355,13 @@ def _checked(model: type[requests.Arguments], fields: Any) -> dict[str, Any]:
 
 
 def _moment(field: str, moment: Moment) -> str:
-    seconds = moment.timestamp() if isinstance(moment, datetime) else moment
-    within = min(max(checked(field, values.Number, seconds), 0), values.MAX_TIME)
+    within = min(max(values.converted(field, values.as_time, moment), 0), values.MAX_TIME)
     return datetime.fromtimestamp(within, UTC).isoformat()
 
 
-def _stats(answer: dict[str, Any]) -> Stats:
-    """JSON has no infinity, and sends null for it."""
-    if lift := answer.get("lift"):
-        for name, missing in (("value", math.nan), ("low", -math.inf), ("high", math.inf)):
-            lift[name] = missing if lift[name] is None else lift[name]
-    return _STATS.validate_python(answer)
+def _unbounded(answer: Any) -> Any:
+    """JSON has no infinity, so an interval's open end comes as null."""
+    if not isinstance(answer, dict):
+        return answer
+    ends = {"low": -math.inf, "high": math.inf}
+    return {k: ends.get(k) if value is None else _unbounded(value) for k, value in answer.items()}

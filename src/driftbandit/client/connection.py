@@ -41,6 +41,7 @@ class Connection:
                 "token, or DRIFTBANDIT_TOKEN, must be ASCII text without spaces or a line break."
             )
         self.label = f"The service at {address.scheme}://{address.netloc.decode()}"
+        self.service = str(address.copy_with(userinfo=b"")).rstrip("/")  # with no password
         self._address, self._token, self._transport = address, token, transport_to(address)
         self._clients: dict[int, httpx.Client] = {}  # a forked child needs sockets of its own
 
@@ -58,9 +59,10 @@ class Connection:
     ) -> Iterator[httpx.Response]:
         """`seconds` limits each wait: for a connection, to send, and for more of the answer."""
         query = {name: value for name, value in query.items() if value is not None}
+        headers = {"Content-Type": "application/octet-stream"} if query.get("format") else None
         try:
             with self._http().stream(
-                method, path, content=body, params=query or None, timeout=seconds
+                method, path, content=body, params=query or None, headers=headers, timeout=seconds
             ) as response:
                 if not response.is_success:
                     raise self._refusal(response)

@@ -1,23 +1,38 @@
 """One call that asks for decisions: the service's if they come in time, else local ones."""
 
 import secrets
+import time
 from concurrent.futures import Future
 from typing import Any
 
+from driftbandit.client.allocation import Draw, Request
 from driftbandit.client.outbox import Call, Outbox
 from driftbandit.client.sender import Sender
-from driftbandit.client.waiting import Waiting
+from driftbandit.client.waiting import Ready, Waiting
 from driftbandit.errors import Conflict
-from driftbandit.protocol.results import Decision
+from driftbandit.protocol.results import LOCAL_PREFIX, Decision
 
 DROPPED = "-dropped"  # ends the id of a local decision that found no room in the buffer
+_NOT_RECORDED = "idempotency_key", "n", "fallback", "force"
 
-Request = dict[str, Any]
+
+def decide(
+    sender: Sender, outbox: Outbox, method: str, requests: list[Request], locally: bool
+) -> "Ready[list[Decision]] | Deciding":
+    """`requests` are checked. There is one, unless the method is choose_many."""
+    with sender.lock:
+        for request in requests:
+            outbox.used(request)
+        if (
+            (locally and all(map(outbox.allocation.can_draw, requests)))
+            or outbox.is_down(time.monotonic(), sender.timeout)
+            or any(map(outbox.is_ahead_of_service, requests))
+        ):
+            return Ready(_drawn(sender, outbox, requests))
+        return Deciding(sender, outbox, method, requests)
 
 
 class Deciding(Waiting[list[Decision]]):
-    """`requests` are checked. There is one, unless the method is choose_many."""
-
     def __init__(
         self, sender: Sender, outbox: Outbox, method: str, requests: list[Request]
     ) -> None:
@@ -28,16 +43,8 @@ class Deciding(Waiting[list[Decision]]):
         super().__init__(
             sender, outbox, Call.of(method, arguments, answer=Future()), sender.timeout
         )
-        with sender.lock:
-            if outbox.is_down(self._call.made, sender.timeout) or any(
-                map(self._is_local, requests)
-            ):
-                self._answer.set_result(None)
-            else:
-                outbox.waiting[self._call] = None
-                for request in requests:
-                    outbox.used(request)
-                sender.wake(outbox)
+        outbox.waiting[self._call] = None
+        sender.wake(outbox)
 
     def _answered(self, answer: dict[str, Any]) -> list[Decision]:
         made = [
@@ -46,7 +53,7 @@ class Deciding(Waiting[list[Decision]]):
         ]
         each = [made] if len(self._requests) == 1 else [[one] for one in made]
         for request, decisions in zip(self._requests, each, strict=True):
-            self._outbox.fallback.remember(request, decisions)
+            self._outbox.allocation.remember(request, decisions)
         return made
 
     def _give_up(self) -> None:
@@ -60,45 +67,47 @@ class Deciding(Waiting[list[Decision]]):
             again = Call(b'{"withdraw":true,' + call.body[1:], call.work, quiet=True)
             self._sender.buffer(self._outbox, again)
 
-    def _is_local(self, request: Request) -> bool:
-        """Whether the service would contradict a local decision that it does not know of."""
-        earlier = self._outbox.fallback.answered.get(request.get("idempotency_key", ""))
-        return bool(earlier and earlier[1][0].local) or self._outbox.would_overtake(
-            request.get("key")
-        )
-
     def _unanswered(self) -> list[Decision]:
-        fallback, made = self._outbox.fallback, list[Decision]()
-        for request in self._requests:  # all are checked before any is recorded
-            earlier = fallback.answered.get(request.get("idempotency_key", ""))
-            if earlier and earlier[0] != request:
-                raise Conflict("idempotency_key was already used for a different request.")
-            if not earlier and len(self._requests) > 1:
-                fallback.draw(request)
-        for request in self._requests:
-            earlier = fallback.answered.get(request.get("idempotency_key", ""))
-            decisions = earlier[1] if earlier else self._record(request, fallback.draw(request))
-            fallback.remember(request, decisions)
-            made += decisions
-        return made
+        return _drawn(self._sender, self._outbox, self._requests)
 
-    def _record(self, request: Request, drawn: list[tuple[str, float]]) -> list[Decision]:
-        sender, outbox, made = self._sender, self._outbox, list[Decision]()
-        situation = {
-            k: v for k, v in request.items() if k not in ("idempotency_key", "n", "fallback")
-        }
-        for position, (arm, probability) in enumerate(drawn, 1):
-            decision = Decision(sender.local_prefix + secrets.token_hex(8), arm, probability)
-            fields = situation | decision._asdict()
-            if "n" in request:
-                fields |= {"position": position, "fallback": request.get("fallback", False)}
-            call = Call.of("record_decision", fields, aged=True)
-            if not sender.buffer(outbox, call):
-                decision = decision._replace(id=decision.id + DROPPED)
-            elif key := situation.get("key"):
-                outbox.unsent_keys[key] = call.number
-            made.append(decision)
-            situation = situation | {"exclude": [*situation.get("exclude", ()), arm]}
-            situation.pop("key", None)  # a key keeps only the first arm
-        sender.counts.local += len(made)
-        return made
+
+def _drawn(sender: Sender, outbox: Outbox, requests: list[Request]) -> list[Decision]:
+    allocation, made = outbox.allocation, list[Decision]()
+    sender.recall(outbox)
+    for request in requests:  # all are checked before any is recorded
+        earlier = allocation.answered.get(request.get("idempotency_key", ""))
+        if earlier and earlier[0] != request:
+            raise Conflict("idempotency_key was already used for a different request.")
+        if not earlier and len(requests) > 1:
+            allocation.draw(request)
+    for request in requests:
+        if earlier := allocation.answered.get(request.get("idempotency_key", "")):
+            made += earlier[1]
+        else:
+            made += (decisions := _recorded(sender, outbox, request, allocation.draw(request)))
+            allocation.remember(request, decisions)
+    return made
+
+
+def _recorded(
+    sender: Sender, outbox: Outbox, request: Request, drawn: list[Draw]
+) -> list[Decision]:
+    situation, made = {k: v for k, v in request.items() if k not in _NOT_RECORDED}, []
+    if "force" in request:
+        situation["forced"] = True
+    for position, draw in enumerate(drawn, 1):
+        id = LOCAL_PREFIX + secrets.token_hex(12)
+        fields = situation | {"id": id, "arm": draw.arm, "probability": draw.probability}
+        if draw.held_out is not None:
+            fields["held_out"] = draw.held_out
+        if "n" in request:
+            fields |= {"position": position, "fallback": position > 1 and request["fallback"]}
+        if not sender.buffer(outbox, call := Call.dated("record_decision", fields)):
+            id += DROPPED
+        elif key := situation.get("key"):
+            outbox.unsent_keys.put(key, call.number)
+        made.append(Decision(id, draw.arm, draw.probability))
+        situation["exclude"] = [*situation.get("exclude", ()), draw.arm]
+        situation.pop("key", None)  # a key keeps only the first arm
+    sender.counts.local += len(made)
+    return made

@@ -3,10 +3,9 @@
 import logging
 import math
 import os
-import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.util import Finalize
@@ -14,15 +13,17 @@ from typing import Any
 from weakref import WeakSet
 
 from driftbandit.client.connection import Connection, NotAllowed, NotConnected, path_of
-from driftbandit.client.outbox import Batch, Call, Outbox
-from driftbandit.errors import InputError, NoSuchBandit, StoreError, UnknownDecision
-from driftbandit.protocol.results import LOCAL_PREFIX
+from driftbandit.client.outbox import OLD_SERVICE, Batch, Call, Outbox
+from driftbandit.client.spool import Row, Spool, folder_of
+from driftbandit.errors import InputError, NoSuchBandit, StoreError
+from driftbandit.forks import guard
 from driftbandit.protocol.wire import error_of
 
 THREADS = 4  # so many bandits can have a request under way
 SILENCE = 3.0  # seconds after which a request is sent again, perhaps to another replica
 LONG_SILENCE = 15.0  # after failures, or for opening; a slow service must get to answer
-DEFER_SECONDS = 30.0  # for which another process's local decision is waited for
+IN_MEMORY, IN_SPOOL = 100_000, 5_000_000  # rewards and local decisions, unless max_buffer is given
+ADOPT_SECONDS = SAVE_SECONDS = 5.0  # between looks for calls without an owner; and allocations
 CLOSE_SECONDS = 10.0
 
 log = logging.getLogger("driftbandit.client")
@@ -32,9 +33,9 @@ log = logging.getLogger("driftbandit.client")
 class Counts:
     """Of a client's decisions and rewards. A call such as `cancel` counts as a reward.
 
-    `local` decisions were drawn by the client. `buffered` are waiting to be acknowledged, `dropped`
-    found no room in the buffer or no service by the time of closing, and `refused` were turned
-    down by the service.
+    `local` decisions were drawn by the client. `buffered` are waiting to be acknowledged, in the
+    spool even after closing. `dropped` found no room, or had no spool at closing, and `refused`
+    were turned down by the service.
     """
 
     local: int = 0
@@ -44,39 +45,85 @@ class Counts:
 
 
 class Sender:
-    """Hold `lock` to use an outbox, and to call `buffer`, `drop` or `wake`."""
+    """Hold `lock` to use an outbox or the spool, and for all but `adopt`, `deliver` and `close`."""
 
     _numbered: int  # the calls buffered so far
+    _adopt_at: float
     _quiet_until: float  # no overflow is logged before then
 
-    def __init__(self, url: str, token: str | None, timeout: float, max_buffer: int) -> None:
+    def __init__(
+        self, url: str, token: str | None, timeout: float, max_buffer: int | None, spool: Any
+    ) -> None:
         self.connection, self.timeout, self.max_buffer = Connection(url, token), timeout, max_buffer
+        self.spool = Spool(folder_of(spool, self.connection.service))
         self.outboxes: dict[str, Outbox] = {}
         self.closed = False
         self._start()
         _SENDERS.add(self)
+        guard(self)
+        self.adopt()
 
     def __reduce__(self) -> Any:
         raise InputError("A client cannot be copied or pickled. Make another with its URL.")
 
+    def outbox(self, name: str) -> Outbox:
+        if name not in self.outboxes:
+            self.outboxes[name] = Outbox(name)
+        return self.outboxes[name]
+
     def buffer(self, outbox: Outbox, call: Call) -> bool:
-        """Whether there was room for it."""
-        if self.counts.buffered + call.work > self.max_buffer:
+        """Whether there was room for it. It is in the spool before its caller goes on."""
+        total, call.number = self.counts.buffered + call.work, self._number()
+        if total <= (self.max_buffer or IN_SPOOL):
+            call.spooled = self.spool.add([call.row(outbox.name)])
+        if not call.spooled and (outbox.overflow or total > (self.max_buffer or IN_MEMORY)):
             self.drop(call.work)
             return False
-        self.counts.buffered += call.work
-        self._numbered = call.number = self._numbered + 1
-        outbox.buffered.append(call)
-        if len(outbox.buffered) == 1:
-            self.wake(outbox)
+        self._queue(outbox, call)
         return True
+
+    def open(self, outbox: Outbox, call: Call, creation: bytes | None) -> None:
+        """Whoever adopts the bandit's calls may first have to send `creation`."""
+        call.number = self._number()
+        if creation:
+            self.spool.add([(call.number, outbox.name, 0, False, creation)])
+        outbox.openings.append(call)
+        self.wake(outbox)
+
+    def learn(self, outbox: Outbox, answer: dict[str, Any], segment: str | None = None) -> None:
+        allocation, now = outbox.allocation, time.monotonic()
+        pauses, outbox.recalled_at = allocation.pauses.items(), now
+        allocation.pauses = {arm: one for arm, one in pauses if not outbox.has_delivered(one[1])}
+        if allocation.learn(answer, segment) or now > outbox.saved_at + SAVE_SECONDS:
+            self._save(outbox)
+
+    def recall(self, outbox: Outbox) -> None:
+        """Another client on this machine may have heard from the service since we did."""
+        if (now := time.monotonic()) > outbox.recalled_at + 1.0:
+            known, outbox.recalled_at = self.spool.load(outbox.name), now
+            if known and known["heard"] > outbox.allocation.known["heard"]:
+                outbox.allocation.recall(known)
+
+    def adopt(self) -> bool:
+        """Take over calls that ended processes have left, while there is room. Says if any were."""
+        work = 0
+        while True:
+            with self.lock:
+                self._adopt_at, had = time.monotonic() + ADOPT_SECONDS, self.counts.buffered
+                is_full = 2 * had >= min(self.max_buffer or IN_MEMORY, IN_MEMORY)
+                if self.closed or is_full or not self.spool.adopt(self._take):
+                    break
+                work += self.counts.buffered - had
+        if work:
+            log.warning("Sending %d rewards and local decisions that were left in the spool.", work)
+        return work > 0
 
     def drop(self, work: int) -> None:
         self.counts.dropped += work
         if (now := time.monotonic()) >= self._quiet_until:
             self._quiet_until = now + 10
             message = "The buffer of %d is full. Rewards and local decisions dropped so far: %d."
-            log.error(message, self.max_buffer, self.counts.dropped)
+            log.error(message, self.max_buffer or self.counts.buffered, self.counts.dropped)
 
     def wake(self, outbox: Outbox) -> None:
         self._active[outbox] = None
@@ -112,12 +159,22 @@ class Sender:
         with self.lock:
             if self.closed:
                 return
-            self.closed, lost = True, self.counts.buffered
-            self.counts.dropped, self.counts.buffered = self.counts.dropped + lost, 0
+            self.closed, lost = True, 0
+            for outbox in self.outboxes.values():
+                rows = [call.row(outbox.name) for call in outbox.buffered if not call.spooled]
+                if rows and not self.spool.add(rows, urgently=True):
+                    lost += sum(row[2] for row in rows)
+                self._save(outbox)
+            self.counts.dropped += lost
+            self.counts.buffered -= lost
+            self.spool.close(is_delivered=not self.counts.buffered and not self._is_unread)
             self._work.notify_all()
             self._progress.notify_all()
         if lost:
-            log.error("Closed with %d rewards and local decisions unacknowledged.", lost)
+            log.error("Closed, and lost %d rewards and local decisions that had no spool.", lost)
+        if left := self.counts.buffered:
+            message = "Closed with %d rewards and local decisions in %s, for the next client."
+            log.warning(message, left, self.spool.folder)
         if self._threads:
             self._at_exit.cancel()
         self.connection.close()
@@ -125,16 +182,56 @@ class Sender:
     def _start(self) -> None:
         """Also in a forked child, which leaves what is buffered to its parent."""
         self.counts = Counts()
-        self.local_prefix = LOCAL_PREFIX + secrets.token_hex(4)
+        self.spool.leave_to_parent()
+        self._is_unread = False  # the spool has calls that could not be read back
         self.refusal: Exception | None = None  # the first since the last flush
         self.lock = threading.RLock()
         self._work, self._progress = threading.Condition(self.lock), threading.Condition(self.lock)
         self._active: dict[Outbox, None] = {}  # in the order of their turns
         self._threads: list[threading.Thread] = []
-        self._numbered, self._quiet_until = 0, 0.0
+        self._numbered, self._quiet_until, self._adopt_at = 0, 0.0, time.monotonic() + ADOPT_SECONDS
         for outbox in self.outboxes.values():
             outbox.reset()
             outbox.openings = [Call(call.body) for call in outbox.openings]
+
+    def _number(self) -> int:
+        self._numbered += 1
+        return self._numbered
+
+    def _queue(self, outbox: Outbox, call: Call) -> None:
+        self.counts.buffered += call.work
+        if call.spooled and (outbox.overflow or len(outbox.buffered) >= IN_MEMORY):
+            outbox.overflow += call.work
+        else:
+            outbox.buffered.append(call)
+            if len(outbox.buffered) in (1, outbox.work):
+                self.wake(outbox)
+
+    def _take(self, rows: list[Row]) -> bool:
+        if is_taken := self.spool.add(rows := [(self._number(), *row[1:]) for row in rows]):
+            for row in rows:
+                outbox, call = self.outbox(row[1]), Call.of_row(row, adopted=True)
+                if call.work:
+                    self._queue(outbox, call)
+                else:
+                    outbox.openings.append(call)
+                    self.wake(outbox)
+        return is_taken
+
+    def _refill(self, outbox: Outbox, latest: int) -> None:
+        """Bring calls from the spool into memory."""
+        rows = self.spool.after(latest, outbox.name, 2 * outbox.work)
+        outbox.buffered.extend(map(Call.of_row, rows))
+        outbox.overflow -= sum(row[2] for row in rows)
+        if not rows:
+            self.counts.buffered -= outbox.overflow
+            outbox.overflow, self._is_unread = 0, True
+
+    def _save(self, outbox: Outbox) -> None:
+        """Unless another client has heard more since."""
+        known, outbox.saved_at = outbox.allocation.known, time.monotonic()
+        if known["heard"] > (self.spool.load(outbox.name) or {"heard": 0.0})["heard"]:
+            self.spool.save(outbox.name, known)
 
     def _start_threads(self) -> None:
         # Unlike atexit, this also runs when a worker of multiprocessing ends.
@@ -146,7 +243,10 @@ class Sender:
             self._threads[-1].start()
 
     def _run(self) -> None:
-        while outbox := self._next_due():
+        while not self.closed:
+            if (outbox := self._next_due()) is None:
+                self.adopt()
+                continue
             try:
                 self._open(outbox) if outbox.openings else self._send(outbox)
             except Exception as fault:  # whatever it is, the calls must not be left unsent
@@ -160,9 +260,12 @@ class Sender:
                 self._progress.notify_all()
 
     def _next_due(self) -> Outbox | None:
+        """None if it is time to look for calls to adopt, or to end."""
         with self.lock:
             while not self.closed:
-                now, soonest = time.monotonic(), math.inf
+                if (now := time.monotonic()) >= (soonest := self._adopt_at):
+                    self._adopt_at = now + ADOPT_SECONDS
+                    break
                 for outbox in [box for box in self._active if box.busy_since is None]:
                     if (due := outbox.due()) <= now:
                         self._active[outbox] = self._active.pop(outbox)
@@ -173,13 +276,19 @@ class Sender:
                     if math.isinf(due):
                         del self._active[outbox]
                     soonest = min(soonest, due)
-                self._work.wait(None if math.isinf(soonest) else soonest - now)
+                self._work.wait(soonest - now)
         return None
 
+    def _ask(self, outbox: Outbox, route: str, seconds: float, body: bytes) -> Any:
+        sent = time.time()
+        answer = self.connection.ask("POST", path_of(outbox.name, route), seconds, body)
+        outbox.compare_clocks(answer, sent, time.time())
+        return answer
+
     def _open(self, outbox: Outbox) -> None:
-        call, path = outbox.openings[0], path_of(outbox.name, "open")
+        call = outbox.openings[0]
         try:
-            result = self.connection.ask("POST", path, LONG_SILENCE, call.body)
+            result = self._ask(outbox, "open", LONG_SILENCE, call.body)
         except InputError as refusal:
             if isinstance(refusal, NotAllowed) and call.answer is None:
                 raise
@@ -188,22 +297,23 @@ class Sender:
             if isinstance(result, Exception):
                 outbox.description = b""
                 if call.answer is None:
-                    self._refused(outbox, result, 0)
+                    self._refused(outbox, result, call, 0)
             else:
-                outbox.fallback.learn(result["probabilities"])
+                self.learn(outbox, result)
+            self.spool.remove([call.number])
             del outbox.openings[0]
             if call.answer is not None:
                 call.answer.set_result(result)
 
     def _send(self, outbox: Outbox) -> None:
         with self.lock:
-            batch = outbox.next_batch(now := time.monotonic())
+            batch = outbox.next_batch(time.monotonic())
             for call in batch.waiting:
                 call.attempts += 1
-        calls, path = batch.calls(), path_of(outbox.name, "calls")
+        calls = batch.calls()
         silence = max(min(SILENCE * (1 + outbox.failures), LONG_SILENCE), self.timeout)
         try:
-            answer = self.connection.ask("POST", path, silence, batch.body(now))
+            answer = self._ask(outbox, "calls", silence, batch.body(outbox.skew))
             results = [error_of(result) or result for result in answer["results"]]
         except NotConnected:
             for call in batch.waiting:
@@ -212,45 +322,41 @@ class Sender:
         except NotAllowed:  # as in an outage, nothing is lost while a token is being replaced
             raise
         except InputError as refusal:
-            results = [refusal] * len(calls)
+            if "'skew'" in str(refusal):
+                raise StoreError(OLD_SERVICE) from None
+            results, outbox.skew = [refusal] * len(calls), outbox.skew or 0.0
             if isinstance(refusal, NoSuchBandit):  # so that `Client.bandit` creates it again
                 outbox.description = b""
         with self.lock:
             if not self.closed:
-                self._acknowledge(outbox, batch, dict(zip(calls, results, strict=True)).__getitem__)
+                self._acknowledge(outbox, batch, dict(zip(calls, results, strict=True)))
 
-    def _acknowledge(self, outbox: Outbox, batch: Batch, result_of: Callable[[Call], Any]) -> None:
-        now = time.monotonic()
-        for queue, calls in ((outbox.deferred, batch.deferred), (outbox.buffered, batch.buffered)):
-            for call in calls:
-                queue.popleft()
-                result = result_of(call)
-                unknown = call.foreign and isinstance(result, UnknownDecision)
-                if unknown and not call.attempts:
-                    call.attempts, call.made = 1, now
-                if unknown and now - call.made < DEFER_SECONDS:
-                    outbox.deferred.append(call)
-                    outbox.deferred_until = now + 0.5
-                    continue
-                self.counts.buffered -= call.work
-                if call.answer:
-                    call.answer.set_result(result)
-                elif not isinstance(result, Exception):
-                    for refusal in filter(None, map(error_of, result.get("results", ()))):
-                        self._refused(outbox, refusal, 1)
-                elif not call.quiet:
-                    self._refused(outbox, result, call.work)
+    def _acknowledge(self, outbox: Outbox, batch: Batch, results: dict[Call, Any]) -> None:
+        self.spool.remove([call.number for call in batch.buffered])
+        if outbox.overflow and len(outbox.buffered) <= len(batch.buffered) + outbox.work:
+            self._refill(outbox, outbox.buffered[-1].number)
+        for call in batch.buffered:
+            outbox.buffered.popleft()
+            self.counts.buffered -= call.work
+            if call.answer:
+                call.answer.set_result(results[call])
+            elif not isinstance(result := results[call], Exception):
+                for refusal in filter(None, map(error_of, result.get("results", ()))):
+                    self._refused(outbox, refusal, call, 1)
+            elif not call.quiet:
+                self._refused(outbox, result, call, call.work)
         if not outbox.buffered:
             outbox.unsent_keys.clear()
         for call, segment in batch.refreshes.items():
-            if not isinstance(result := result_of(call), Exception):
-                outbox.fallback.learn(result["probabilities"], segment)
+            if not isinstance(results[call], Exception):
+                self.learn(outbox, results[call], segment)
         for call in batch.waiting:
-            _answer(outbox, call, result_of(call))
+            _answer(outbox, call, results[call])
 
-    def _refused(self, outbox: Outbox, refusal: Exception, work: int) -> None:
+    def _refused(self, outbox: Outbox, refusal: Exception, call: Call, work: int) -> None:
         self.counts.refused += work
-        self.refusal = self.refusal or refusal
+        if not call.adopted:
+            self.refusal = self.refusal or refusal
         log.warning("The bandit %r refused a call: %s", outbox.name, refusal)
 
     def _failed(self, outbox: Outbox, fault: Exception) -> None:

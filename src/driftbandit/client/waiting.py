@@ -15,6 +15,19 @@ _WAITED = 0.9  # of the timeout; the rest is for waking up and drawing
 _SECONDS_EACH = 1e-4  # more, to check and draw each decision of a batch
 
 
+class Ready(Generic[T]):
+    """In place of a `Waiting`, if there is nothing to wait for."""
+
+    def __init__(self, result: T) -> None:
+        self._result = result
+
+    def wait(self) -> T:
+        return self._result
+
+    async def wait_async(self) -> T:
+        return self._result
+
+
 class Waiting(ABC, Generic[T]):
     """A subclass queues the call, and sets its answer to None if waiting is pointless."""
 

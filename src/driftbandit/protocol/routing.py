@@ -26,7 +26,7 @@ class Routing:
     """One `call`. `settings` gives the bandit's own, without waiting.
 
     If the router's methods may wait for a disk or a network it `blocks`, and under `await` they
-    run in a thread.
+    run in a thread. `pause` stands in for its `pause_arm`.
     """
 
     def __init__(
@@ -38,6 +38,7 @@ class Routing:
         metrics: Measure | None,
         request: dict[str, Any],
         blocks: bool = False,
+        pause: Callable[[str, float], Any] | None = None,
     ) -> None:
         for name, function in (("send", send), ("metrics", send if metrics is None else metrics)):
             if not callable(function):
@@ -46,6 +47,7 @@ class Routing:
             raise InputError(f"call has no {taken.pop()}. Give the most arms to try as attempts.")
         _check(settings(), metrics)
         self._router, self._settings, self._send, self._metrics = router, settings, send, metrics
+        self._pause = pause or router.pause_arm
         n = whole_number("attempts", attempts, 1, MAX_LIVE_ARMS)
         self._request, self._blocks = request | {"n": n, "fallback": True}, blocks
 
@@ -100,7 +102,7 @@ class Routing:
         try:
             if status == 429 and (pause := retry_after(headers.get("Retry-After"))):
                 with suppress(Conflict):  # it is the last arm that is not paused
-                    self._router.pause_arm(made.arm, seconds=pause)
+                    self._pause(made.arm, pause)
             self._router.reward(made.id, reward)
         except (
             InputError,

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from driftbandit import errors
-from driftbandit.protocol.results import Stats
 
 MAX_BODY_BYTES = 2**20
 MAX_UPLOAD_BYTES = 2**26  # of orders or counts
@@ -40,9 +39,3 @@ def error_of(answer: Any) -> Exception | None:
 def work_of(arguments: Mapping[str, Any]) -> int:
     """How many decisions or rewards a call asks for."""
     return arguments.get("n") or len(arguments.get("requests") or arguments.get("rewards") or [0])
-
-
-def next_probabilities(stats: Stats) -> dict[str, float]:
-    """For the arms that are not paused. They are even where a context would decide them."""
-    arms = {name: arm.probability for name, arm in stats.arms.items() if not arm.paused}
-    return {name: 1 / len(arms) if chance is None else chance for name, chance in arms.items()}
