@@ -16,6 +16,7 @@ import numba
 
 from driftbandit.errors import InputError
 from driftbandit.experiments.example_scenario import example_scenario
+from driftbandit.kernel.background import wait_for_compiler
 from driftbandit.kernel.disk import PORTABLE, folders, is_writable
 from driftbandit.live.bandit import Bandit
 from driftbandit.policies.loading import load_policy
@@ -56,6 +57,7 @@ def precompile(live: Sequence[str], simulated: Sequence[str], strict: bool = Tru
 
 
 def _use_live(policy: Policy) -> None:
+    wait_for_compiler()
     contextual = policy.has(Trait.CONTEXT)
     context = {"size": 1.0} if contextual else None
     settings: dict[str, Any] = {"features": {"size": "number"}} if contextual else {}

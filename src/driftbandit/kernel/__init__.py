@@ -1,8 +1,7 @@
 """Plain Python classes that Numba compiles, with their cache, random numbers and saved state."""
 
-from driftbandit.kernel.cache import compiled
 from driftbandit.kernel.classes import allocates, inline, is_kernel, kernel, lean_kernel
-from driftbandit.kernel.packing import pack, unpack
+from driftbandit.kernel.packing import compiled, pack, unpack
 from driftbandit.kernel.random import Rng
 
 __all__ = [

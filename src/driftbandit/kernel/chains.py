@@ -21,6 +21,16 @@ def numbers(name: str, given: Any) -> np.ndarray:
     return values
 
 
+def one_or_each(name: str, given: Any, low: float, high: float) -> float | tuple[float, ...]:
+    """A parameter that is one number for all arms, or one for each."""
+    values = numbers(name, given)
+    if values.ndim > 1 or not values.size or isinstance(given, bool):
+        raise InputError(f"{name} is one number, or one for each arm.")
+    if (outside := values[(values < low) | (values > high)]).size:
+        raise InputError(f"{name} must be from {low:g} to {high:g}, not {outside[0]:g}.")
+    return tuple(values.tolist()) if values.ndim else float(values)
+
+
 def transition_matrix(name: str, given: Any, states: int | None = None) -> np.ndarray:
     """[state, next state], with rows that sum to 1."""
     matrix = numbers(name, given)

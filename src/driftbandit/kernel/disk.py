@@ -51,34 +51,54 @@ def keep_on_disk(dispatcher: Any) -> None:
         dispatcher.enable_caching()
 
 
+def is_missing(dispatcher: Any) -> bool:
+    """Whether its code is neither loaded nor on disk, and could be put there by another process."""
+    kept = getattr(dispatcher, "_cache", None)
+    if dispatcher.overloads or not isinstance(kept, _Cache):
+        return False
+    return not any(map(os.path.exists, kept.paths(dispatcher.targetctx.codegen())))
+
+
+def write(path: Path, data: bytes) -> None:
+    """Others see all of the file or none of it."""
+    partial = path.with_suffix(f".{os.urandom(8).hex()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def digest(*parts: object) -> str:
+    """Of these, and of the versions of Numba and Python."""
+    key = parts, numba.__version__, sys.implementation.cache_tag, getattr(sys, "abiflags", "")
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:12]
+
+
 class _Cache(NullCache):
     def __init__(self, name: str) -> None:
         self.name, self.folders = name, folders()
 
+    def paths(self, codegen: Any) -> list[Path]:
+        """Where its code may be, the fastest first."""
+        native = codegen.magic_tuple()
+        targets = native, (native[0], *PORTABLE.values())
+        return [self._path(folder, target) for target in targets for folder in self.folders]
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        native = context.codegen().magic_tuple()
-        for target in (native, (native[0], *PORTABLE.values())):
-            for folder in self.folders:
-                # A file that is missing or cut short is compiled again.
-                with suppress(OSError, EOFError, pickle.UnpicklingError):
-                    saved = pickle.loads((folder / self._file_name(target)).read_bytes())
-                    return CompileResult._rebuild(context, *saved)
+        for path in self.paths(context.codegen()):
+            # A file that is missing or cut short is compiled again.
+            with suppress(OSError, EOFError, pickle.UnpicklingError):
+                return CompileResult._rebuild(context, *pickle.loads(path.read_bytes()))
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # addresses, which hold only in this process
-            return
-        path = self.folders[-1] / self._file_name(result.codegen.magic_tuple())
-        partial = path.with_suffix(f".{os.urandom(8).hex()}")
-        with suppress(OSError):  # a read-only or full disk costs only the next start's time
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                partial.write_bytes(dumps(result._reduce()))
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+        if not result.library.has_dynamic_globals:  # addresses, which hold only in this process
+            path = self._path(self.folders[-1], result.codegen.magic_tuple())
+            with suppress(OSError):  # a read-only or full disk costs only the next start's time
+                write(path, dumps(result._reduce()))
 
-    def _file_name(self, target: tuple[str, ...]) -> str:
-        key = target, numba.__version__, sys.implementation.cache_tag, getattr(sys, "abiflags", "")
-        return f"{self.name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}.nbc"
+    def _path(self, folder: Path, target: tuple[str, ...]) -> Path:
+        return folder / f"{self.name}-{digest(target)}.nbc"

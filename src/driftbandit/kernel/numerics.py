@@ -51,6 +51,13 @@ def log_add(a: float, b: float) -> float:
 
 
 @inline
+def copy_into(target: np.ndarray, source: np.ndarray) -> None:
+    """As much as fits. A lean kernel cannot assign one array to a slice of another."""
+    for index in range(min(target.size, source.size)):
+        target.flat[index] = source.flat[index]
+
+
+@inline
 def restrict(chances: np.ndarray, available: np.ndarray) -> None:
     """Condition a distribution on the available arms; uniform on them if they had no chance."""
     total, count = 0.0, 0

@@ -106,13 +106,14 @@ def _unbox(struct: KernelType, packed: Any, c: Any) -> NativeValue:
     """
     holder = c.pyapi.object_getattr(packed, _lasting_text(c, "_meminfo"))
     value = cgutils.create_struct_proxy(struct)(c.context, c.builder)
-    value.meminfo = meminfo = c.unbox(types.MemInfoPointer(types.voidptr), holder).value
-    c.pyapi.decref(holder)
-    if not c.context.enable_nrt:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
-        release = cgutils.get_or_insert_function(c.builder.module, kind, "NRT_MemInfo_release")
-        c.builder.call(release, [meminfo])
-    return NativeValue(value._getvalue())
+    with cgutils.if_likely(c.builder, cgutils.is_not_null(c.builder, holder)):
+        value.meminfo = meminfo = c.unbox(types.MemInfoPointer(types.voidptr), holder).value
+        c.pyapi.decref(holder)
+        if not c.context.enable_nrt:
+            kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+            release = cgutils.get_or_insert_function(c.builder.module, kind, "NRT_MemInfo_release")
+            c.builder.call(release, [meminfo])
+    return NativeValue(value._getvalue(), is_error=cgutils.is_null(c.builder, holder))
 
 
 def _lasting_text(c: Any, text: str) -> Any:
