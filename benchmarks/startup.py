@@ -1,7 +1,8 @@
-"""How long the service takes to be ready, against the time to import Numba.
+"""How long a first decision takes, and the service to be ready, against importing Numba.
 
 python benchmarks/startup.py [--repeats 5]
 
+The target for a first decision with an empty cache is 4 times.
 The cache is made read-only, which means nothing to root. So run it as another user.
 """
 
@@ -18,6 +19,7 @@ from pathlib import Path
 import httpx
 
 DRIFTBANDIT = [sys.executable, "-m", "driftbandit"]
+DECIDING = [sys.executable, "-c", "import driftbandit as db; db.Bandit(['a', 'b']).choose()"]
 
 
 def seconds_to_run(command, environment):
@@ -51,6 +53,9 @@ def main():
         empty, filled = (os.environ | {"NUMBA_CACHE_DIR": str(folder / part)} for part in "ab")
         filling = seconds_to_run([*DRIFTBANDIT, "precompile", "--live-only"], filled)
         print(f"{'precompile --live-only':24}{filling:7.2f} s")
+        empty.pop("DRIFTBANDIT_WAIT_FOR_COMPILER", None)
+        first = seconds_to_run(DECIDING, empty)
+        # The compiler that the decision started is still at work, and the service waits for it.
         print(f"{'ready, empty cache':24}{seconds_until_ready(empty, folder):7.2f} s")
         (folder / "b/driftbandit").chmod(0o555)
         if os.access(folder / "b/driftbandit", os.W_OK):
@@ -59,6 +64,8 @@ def main():
         importing = [sys.executable, "-c", "import numba"]
         trials = {
             "import numba": lambda: seconds_to_run(importing, filled),
+            "decision, empty cache": lambda: first,
+            "decision, precompiled": lambda: seconds_to_run(DECIDING, filled),
             "ready, precompiled": lambda: seconds_until_ready(filled, folder),
             "ready, other processor": lambda: seconds_until_ready(other, folder),
         }

@@ -6,9 +6,9 @@ Numba reads its target processor when it is imported, so the work is done in new
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -57,19 +57,24 @@ def precompile(live: Sequence[str], simulated: Sequence[str], strict: bool = Tru
 
 
 def _use_live(policy: Policy) -> None:
+    """Much code runs only for late, repeated or changed outcomes, and in segments that differ."""
     wait_for_compiler()
     contextual = policy.has(Trait.CONTEXT)
     context = {"size": 1.0} if contextual else None
     settings: dict[str, Any] = {"features": {"size": "number"}} if contextual else {}
-    clocks: list[Any] = [{}, {"round_seconds": 1.0}] if policy.has(Trait.CLOCK) else [{}]
-    for clock in clocks:
-        with tempfile.TemporaryDirectory() as folder:
-            store = Path(folder, "store.db")
-            with Bandit(_ARMS, policy, store=store, **settings, **clock) as bandit:
-                for reward in (0.0, 1.0, 0.5):  # equal rewards would leave some code unused
-                    bandit.reward(bandit.choose(context).id, reward)
-                bandit.stats()
-                bandit.add_arm("c")
+    uses: list[Any] = [{}, {"default_reward": 0, "sticky_for": 100}]
+    for use in uses + [{"round_seconds": 1.0}] * policy.has(Trait.CLOCK):
+        with Bandit(_ARMS, policy, 0, clock=count(1.7e9).__next__, **settings, **use) as bandit:
+            for turn in range(600):
+                segment = "xy"[turn % 2]
+                key = turn % 300 if "sticky_for" in use else None
+                decision = bandit.choose(context, segment=segment, key=key)
+                bandit.reward(decision.id, float((decision.arm == "a") == (segment == "x")))
+                if turn == 100:
+                    bandit.adjust(decision.id, -0.5, idempotency_key="refund")
+            bandit.cancel(bandit.choose(context).id)
+            bandit.stats(), bandit.results(), bandit.timeline()
+            bandit.add_arm("c")
 
 
 def _use_simulated(policy: Policy) -> None:
