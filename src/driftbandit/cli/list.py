@@ -25,12 +25,13 @@ def _print_all() -> None:
     from driftbandit.display.text import Table
     from driftbandit.policies.registry import family_of, policy_class
     from driftbandit.report.terminal import print_table, say
-    from driftbandit.scenarios.builtin import GENERATORS, TABLES, generator
+    from driftbandit.scenarios.builtin import GENERATORS, TABLES, TRAFFIC, generator
 
     for heading, rows in (
         ("policy", [[name, _policy_summary(policy_class(name))] for name in family_of()]),
         ("table", [[name, f"{text[0].upper()}{text[1:]}."] for name, text in TABLES.items()]),
-        ("generator", [[name, _summary(generator(name))] for name in GENERATORS]),
+        ("generator", [[n, _summary(generator(n))] for n in GENERATORS if n not in TRAFFIC]),
+        ("traffic", [[name, _summary(generator(name))] for name in TRAFFIC]),
     ):
         print_table(Table([heading, ""], rows, words=2))
         say("")
@@ -39,7 +40,7 @@ def _print_all() -> None:
 
 def _fact_sheet(name: str) -> str:
     from driftbandit.policies.registry import family_of, policy_class
-    from driftbandit.scenarios.builtin import GENERATORS, TABLES, generator, scenario
+    from driftbandit.scenarios.builtin import GENERATORS, TABLES, TRAFFIC, generator, scenario
 
     if name in TABLES:
         table = scenario(name)
@@ -54,7 +55,10 @@ def _fact_sheet(name: str) -> str:
     maker: Any = generator(name) if name in GENERATORS else policy_class(name)
     defaults = {key: p.default for key, p in inspect.signature(maker).parameters.items()}
     warning = "" if name in GENERATORS else _study_note(maker)
-    return "\n\n".join(filter(None, [format_spec(name, defaults), warning, inspect.getdoc(maker)]))
+    parts = [format_spec(name, defaults), warning, inspect.getdoc(maker)]
+    if name in TRAFFIC:
+        parts.append(f"It has {(made := maker()).extent}. {made.schedule.describe()}")
+    return "\n\n".join(filter(None, parts))
 
 
 def _policy_summary(cls: Any) -> str:

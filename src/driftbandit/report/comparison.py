@@ -34,7 +34,8 @@ def _sections(result: Result, segments: int | None) -> Iterator[Section]:
     bands = " Bands are 95% intervals for the mean." * several_runs
     text = f"Where a line is flat, the policy loses nothing.{bands}{only}"
     yield Section("Regret over time", text, drawing("regret"))
-    text = f"Each strip divides a policy's pulls among the arms, over all its runs.{only}"
+    pulls = "visits" if result.scenario.schedule else "pulls"
+    text = f"Each strip divides a policy's {pulls} among the arms, over all its runs.{only}"
     yield Section("Who played what", text, drawing("choices"))
     if restarters(result):
         text = f"When each policy threw away what it knew. {_true_changes(result)}"

@@ -10,6 +10,7 @@ from typing import Any
 from driftbandit.errors import InputError, refuse_unknown, suggestion, whole_number
 from driftbandit.limits import MAX_ARMS, MAX_HORIZON
 from driftbandit.scenarios.instances import Instances, takes_a_seed
+from driftbandit.scenarios.reporting import in_real_time
 from driftbandit.scenarios.rewards import with_rewards
 from driftbandit.scenarios.scenario import Scenario
 from driftbandit.specs import parse_spec
@@ -88,6 +89,9 @@ def scenario(source: Any, **options: Any) -> Scenario:
         trace (bool): The table holds measured values, to be played as they are.
         per_run (bool): The generator draws a new instance for each run.
         label (str): The table holds labelled examples, with the right arm in this column.
+        delay (str): Plays a dated table in real time. Half of the outcomes come within this time,
+            such as "6h".
+        batch (str): "nightly" does so too, with a job that reports outcomes the next morning.
 
     >>> scenario("switching:arms=3", changes=20, horizon=5000)
     <Scenario switching: 3 arms, 5,000 rounds>
@@ -98,14 +102,20 @@ def scenario(source: Any, **options: Any) -> Scenario:
         if twice := settings.keys() & options.keys():
             raise InputError(f"{name}: {min(twice)} is given twice.")
         options |= settings
-        if name in GENERATORS:
-            return _generated(name, options)
-        if name not in TABLES:
-            hint = suggestion(name, [*TABLES, *GENERATORS])
+        if name not in (known := [*TABLES, *GENERATORS]):
+            hint = suggestion(name, known)
             raise InputError(
                 f"{source!r} is no built-in scenario (for a file, write ./{source}). {hint}"
             )
-        source = TABLE_FOLDER / f"{name}.csv"
+        source = name if name in GENERATORS else TABLE_FOLDER / f"{name}.csv"
+    reporting = {key: options.pop(key) for key in ("delay", "batch") if key in options}
+    made = _found(source, options)
+    return in_real_time(made, **reporting) if reporting else made
+
+
+def _found(source: Any, options: dict[str, Any]) -> Scenario:
+    if isinstance(source, str) and source in GENERATORS:
+        return _generated(source, options)
     if isinstance(source, type):
         raise InputError(f"{source.__name__} is a class. Pass an instance: {source.__name__}().")
     if callable(source) and not isinstance(source, Scenario):

@@ -29,6 +29,8 @@ class Piecewise(Scenario):
     rewards.
     """
 
+    dates: np.ndarray | None = None  # of each period's start, in seconds by the table's own clock
+
     def __init__(
         self,
         means: ArrayLike,
@@ -69,14 +71,27 @@ class Piecewise(Scenario):
     def best_total(self) -> float:
         return float(self.pulls @ self._best)
 
+    @property
+    def has_zeros(self) -> bool:
+        """Whether a reward of exactly 0 is the usual way to fail."""
+        return self.noise is None and 0 in self.reward_range
+
+    def steady(self, horizon: int) -> Self:
+        """One period, in which each arm has its average mean."""
+        made = copy.copy(self)
+        made.means, made.labels, made.dates = self.mean_rewards(self.ends[-1:]), None, None
+        made.pulls = made.ends = np.array([horizon])
+        made.horizon = horizon
+        return made._uncached()
+
     def as_costs(self) -> Self:
         if self.minimize:
             return self
+        if self.fixed_regrets() is None:
+            raise InputError(f"The arms of {self.name} come and go, so it cannot be minimised.")
         costs, (low, high) = copy.copy(self), self.reward_range
         costs.minimize, costs.means, costs.reward_range = True, 0 - self.means, (0 - high, 0 - low)
-        for cached in ("_best", "best_total"):
-            vars(costs).pop(cached, None)
-        return costs
+        return costs._uncached()
 
     def world(self, seed: int) -> World:
         low, high = self.reward_range
@@ -100,8 +115,15 @@ class Piecewise(Scenario):
     def change_rounds(self) -> np.ndarray:
         return self.ends[:-1][self._jumps > 0]
 
-    def fixed_regrets(self) -> np.ndarray:
+    def fixed_regrets(self) -> np.ndarray | None:
+        if self.schedule and self.schedule.lifetimes is not None:
+            return None
         return self.pulls @ (self._best[:, None] - self.means)
+
+    def _uncached(self) -> Self:
+        for cached in ("_best", "_jumps", "best_total", "changes", "variation"):
+            vars(self).pop(cached, None)
+        return self
 
     @cached_property
     def _best(self) -> np.ndarray:

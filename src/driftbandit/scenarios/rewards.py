@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ def with_rewards(scenario: Scenario, rewards: Any, reward_range: Any = None) -> 
         notes=scenario.notes,
     )
     shaped.instance_seed, shaped.schedule = scenario.instance_seed, scenario.schedule
+    shaped.dates = scenario.dates
     return shaped.as_costs() if scenario.minimize else shaped
 
 
@@ -58,6 +59,20 @@ class Shaped(Piecewise):
         if options.get("reward_range") is None:
             low, high = min(bounds), max(bounds)
             self.reward_range = low, high if high > low else low + max(1.0, abs(low))
+
+    @property
+    def has_zeros(self) -> bool:
+        return any(
+            one.kind is Kind.BERNOULLI or (any(one.chance) and not one.fixed)
+            for one in self.distributions
+        )
+
+    def steady(self, horizon: int) -> "Shaped":
+        chances = self.pulls @ self._cells["chance"] / self.horizon
+        rewards = [
+            replace(d, chance=(c,)) for d, c in zip(self.distributions, chances, strict=True)
+        ]
+        return with_rewards(super().steady(horizon), rewards)
 
     def world(self, seed: int) -> World:
         sampled = np.empty((len(self._sampled), self.horizon))

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from driftbandit.display.text import counted
 from driftbandit.errors import InputError
 from driftbandit.kernel import lean_kernel
 from driftbandit.scenarios.schedule import Schedule
@@ -39,11 +40,18 @@ class Scenario:
     instance_seed: int | None = None  # the seed from which a generator drew this scenario
 
     def __repr__(self) -> str:
-        return f"<Scenario {self.name}: {self.n_arms} arms, {self.horizon:,} rounds>"
+        return f"<Scenario {self.name}: {self.n_arms} arms, {self.extent}>"
 
     @property
     def n_arms(self) -> int:
         return len(self.arms)
+
+    @property
+    def extent(self) -> str:
+        """How long a run is, in words."""
+        if self.schedule:
+            return f"{counted(self.horizon, 'visit')} in {counted(self.schedule.days, 'day')}"
+        return counted(self.horizon, "round")
 
     @cached_property
     def changes(self) -> int | None:

@@ -7,6 +7,7 @@ import numpy as np
 HOUR, DAY = 3600.0, 86_400.0
 MONDAY = 1_704_067_200.0  # a midnight in UTC
 MAX_VISITS = 2 * 10**7  # a run holds seven numbers for each
+_UNITS = (DAY, "day"), (HOUR, "hour"), (60, "minute"), (1, "second")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,21 @@ class Schedule:
     @property
     def days(self) -> int:
         return int(self.times[-1] // DAY) + 1
+
+    def describe(self) -> str:
+        """
+        >>> Schedule(np.zeros(1), delay=2 * HOUR).describe()
+        'Half of the outcomes come within 2 hours. A 0 is never reported.'
+        """
+        size, unit = next(pair for pair in _UNITS if self.delay >= pair[0] or pair[0] == 1)
+        count = self.delay / size
+        late = f"Half of the outcomes come within {count:.3g} {unit}{'s' * (count != 1)}."
+        parts = [late] * (self.delay > 0)
+        if self.interval:
+            parts.append(f"A nightly job reports {'them' if parts else 'every outcome'}.")
+        return (
+            " ".join(parts + ["A 0 is never reported."] * self.silent) or "Outcomes come at once."
+        )
 
     def reported(self, seed: int) -> np.ndarray:
         """When each visit's outcome is reported."""

@@ -71,6 +71,7 @@ def from_trace(
         noise=0,
         notes=notes,
     )
+    trace.dates = table.dates
     if reward_range is not None:  # unlike a mean, a single value may lie outside it
         low, high = (number_between("reward_range", end, *_ANY) for end in reward_range)
         if not low < high:

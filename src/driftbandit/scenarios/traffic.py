@@ -4,6 +4,7 @@ A level that follows the hour and the day moves all arms together, by more than 
 `horizon` is the number of visits, which share a fixed number of days.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +17,7 @@ from driftbandit.scenarios.piecewise import Piecewise, stretched
 from driftbandit.scenarios.rewards import Shaped
 from driftbandit.scenarios.schedule import DAY, HOUR, MAX_VISITS, Schedule
 
-LEAST_VISITS, PERIOD = 1000, 20  # the means hold for a period of so many visits
+PERIOD = 20  # the means hold for a period of so many visits
 
 
 def cycles(*, horizon: int = 280_000) -> Piecewise:
@@ -81,6 +82,7 @@ def newsletter(*, horizon: int = 240_000, seed: int = 0) -> Piecewise:
 
 def headlines(*, horizon: int = 240_000, seed: int = 0) -> Piecewise:
     """A story is published every four hours, fades, and is taken down after a day."""
+    whole_number("horizon", horizon, 2000, MAX_VISITS)  # so that each story has a period
     rng, published = _generator(seed), np.arange(-5, 36) / 6
     schedule = Schedule(arrivals(horizon, 6), 10, sigma=0.8)
     day, starts = period_times(schedule), np.r_[0, np.cumsum(_pulls(schedule))]
@@ -90,7 +92,7 @@ def headlines(*, horizon: int = 240_000, seed: int = 0) -> Piecewise:
     for story, (first, end) in enumerate(periods):
         age = day[first:end, 0] - published[story]
         rates[first:end, story] = appeal[story] * np.exp(-age / days[story])
-    schedule = Schedule(schedule.times, 10, sigma=0.8, lifetimes=starts[periods])
+    schedule = replace(schedule, lifetimes=starts[periods])
     stories = [f"story {number}" for number in range(1, 42)]
     return on_schedule("headlines", schedule, np.minimum(cycle(day) * rates, 1), stories)
 
@@ -143,11 +145,11 @@ def on_schedule(name: str, schedule: Schedule, rates: np.ndarray, arms: Any = No
 
 
 def _pulls(schedule: Schedule) -> np.ndarray:
-    return stretched(np.ones(len(schedule.times) // PERIOD), len(schedule.times))
+    return stretched(np.ones(len(schedule.times) // PERIOD or 1), len(schedule.times))
 
 
 def _visits(horizon: int) -> int:
-    return whole_number("horizon", horizon, LEAST_VISITS, MAX_VISITS)
+    return whole_number("horizon", horizon, 1, MAX_VISITS)
 
 
 def _generator(seed: int) -> np.random.Generator:

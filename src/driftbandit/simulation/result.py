@@ -11,6 +11,7 @@ from driftbandit.display.digits import apart
 from driftbandit.display.latex import Column, regret_table
 from driftbandit.errors import InputError, suggestion
 from driftbandit.scenarios.scenario import Scenario
+from driftbandit.scenarios.schedule import DAY
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -157,6 +158,7 @@ class Result:
             "scenario": scenario.name,
             "arms": list(scenario.arms),
             "horizon": scenario.horizon,
+            "days": scenario.schedule and scenario.schedule.days,
             "changes": scenario.changes,
             "variation": scenario.variation,
             "runs": self.runs,
@@ -206,7 +208,11 @@ class Result:
         names = [policies] if isinstance(policies, str) else policies
         shown = self.policies if names is None else [self[name] for name in names]
         bands = [(outcome.title, *outcome.band()) for outcome in shown]
-        return plot_regret(np.r_[0, self.checkpoints], bands, self.scenario.minimize, ax, style)
+        rounds, schedule = np.r_[0, self.checkpoints], self.scenario.schedule
+        along = np.r_[0, schedule.times[self.checkpoints - 1] / DAY] if schedule else rounds
+        figure = plot_regret(along, bands, self.scenario.minimize, ax, style)
+        (ax or figure.axes[0]).xaxis.label.set_text("Day" if schedule else "Round")
+        return figure
 
     def to_latex(
         self, *others: "Result", caption: str | None = None, label: str | None = None
@@ -233,7 +239,7 @@ class Result:
         instances += ", all on one instance" * (self.scenario.instance_seed is not None)
         return Column(
             self.scenario.name,
-            f"{self.scenario.horizon:,} rounds, {self.runs:,} runs{instances}, seed {self.seed}",
+            f"{self.scenario.extent}, {self.runs:,} runs{instances}, seed {self.seed}",
             {o.title: self.regret_text(o.regret_mean, o.regret_se) for o in self.policies},
             [outcome.title for outcome in self.ranking if self.is_tied(outcome)],
         )
@@ -247,7 +253,7 @@ class Result:
             "regret_se": outcome.regret_se,
             "behind_mean": behind,
             "behind_se": behind_se,
-            "restarts_mean": outcome.restarts_mean,
+            "restarts_mean": None if self.scenario.schedule else outcome.restarts_mean,
             "seconds": outcome.seconds,
             "rounds_per_second": self.runs * self.scenario.horizon / outcome.seconds,
             "per_round_mean": per_round,

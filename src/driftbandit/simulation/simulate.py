@@ -14,12 +14,13 @@ from driftbandit.kernel import is_kernel
 from driftbandit.kernel.cache import on_compile
 from driftbandit.kernel.packing import obstacle
 from driftbandit.kernel.references import is_library
-from driftbandit.limits import MAX_RUNS, MAX_SEED, MAX_WINDOW
+from driftbandit.limits import MAX_RUNS, MAX_SEED
 from driftbandit.policies.policy import Policy
 from driftbandit.policies.registry import as_policy
 from driftbandit.scenarios import builtin
 from driftbandit.scenarios.instances import Instances
 from driftbandit.scenarios.piecewise import stretched
+from driftbandit.scenarios.reporting import split_lateness
 from driftbandit.scenarios.scenario import Scenario
 from driftbandit.simulation.parallel_compile import compiling_in_parallel
 from driftbandit.simulation.policy_setup import PolicySetup, instance_seed
@@ -42,8 +43,8 @@ def simulate(
     runs: int = 20,
     seed: int = 0,
     jobs: int | None = None,
-    delay: int = 0,
-    batch: int = 1,
+    delay: int | str = 0,
+    batch: int | str = 1,
     minimize: bool = False,
     maximize: bool = False,
     tune: bool = False,
@@ -61,8 +62,9 @@ def simulate(
         runs: How often each policy plays the scenario.
         seed: Fixes every draw.
         jobs: The number of threads. Results do not depend on it.
-        delay: Rewards arrive so many rounds late.
-        batch: Rewards are handed over every so many rounds.
+        delay: Rewards arrive so many rounds late. A time such as "6h" plays a dated table in
+            real time, with half of the outcomes coming within that time.
+        batch: Rewards are handed over every so many rounds or, in real time, "nightly".
         minimize: The scenario's values are costs. Regret is then the extra cost.
         maximize: More is better, although a table's values look like costs or times.
         tune: Tune each built-in rival of Tracker that has no settings, over a small grid and on
@@ -77,9 +79,8 @@ def simulate(
     """
     runs, seed = whole_number("runs", runs, 1, MAX_RUNS), whole_number("seed", seed, 0, MAX_SEED)
     jobs = thread_count(jobs)
-    delay = whole_number("delay", delay, 0, MAX_WINDOW)
-    batch = whole_number("batch", batch, 1, MAX_WINDOW)
-    scenario = builtin.scenario(scenario, minimize=minimize, maximize=maximize or None)
+    delay, batch, timed = split_lateness(delay, batch)
+    scenario = builtin.scenario(scenario, minimize=minimize, maximize=maximize or None, **timed)
     labels, given = _labelled(policies)
     if trace and (rounds := len(given) * runs * scenario.horizon) > MAX_TRACED_ROUNDS:
         raise InputError(
@@ -174,6 +175,8 @@ def _instances(
 def _notes(given: Scenario, setups: list[PolicySetup], runs: int) -> tuple[str, ...]:
     scenario = setups[0].scenario
     notes, (low, high) = list(scenario.notes), scenario.reward_range
+    if scenario.schedule:
+        notes.append(scenario.schedule.describe())
     if (low, high) != (0, 1) and (names := [e.name for e in setups if e.rescaled]):
         mapped = f"Rewards from {low:.4g} to {high:.4g}"
         if scenario.minimize:

@@ -89,9 +89,12 @@ class CalledBandit(Site):
 
     is_compiled = False
 
-    def __init__(self, policy: Policy, scenario: Scenario, visits: Visits, seed: int) -> None:
+    def __init__(
+        self, policy: Policy, scenario: Scenario, visits: Visits, seed: int, **settings: Any
+    ) -> None:
         super().__init__(scenario, visits)
-        visits.now, settings, self._ids = visits.times[0], _settings(policy, scenario), list[str]()
+        settings |= _settings(policy, scenario)
+        visits.now, self._ids = visits.times[0], list[str]()
         self._bounds = settings.get("reward_range", (-math.inf, math.inf))
         names = [str(arm) for arm in np.flatnonzero(self.offered)]
         self.bandit = Bandit(names, seed=seed, clock=lambda: visits.now, **settings)

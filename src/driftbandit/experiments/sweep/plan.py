@@ -13,11 +13,12 @@ from typing import Any
 
 from driftbandit.errors import InputError, refuse_unknown, whole_number
 from driftbandit.experiments.sweep.cell import Cell, Setting
-from driftbandit.limits import MAX_HORIZON, MAX_RUNS, MAX_SEED, MAX_WINDOW
+from driftbandit.limits import MAX_HORIZON, MAX_RUNS, MAX_SEED
 from driftbandit.policies.loading import load_policy, split_spec
 from driftbandit.policies.policy import Policy
 from driftbandit.policies.registry import as_policy
 from driftbandit.scenarios import builtin
+from driftbandit.scenarios.reporting import split_lateness
 from driftbandit.simulation.policy_setup import PolicySetup
 from driftbandit.specs import format_spec
 from driftbandit.tables.paths import matching
@@ -25,14 +26,7 @@ from driftbandit.tables.paths import matching
 MAX_FILE_BYTES = 2**20
 MAX_GRID_CELLS = 100_000
 MAX_GRID_ROUNDS = 10**14  # years of one core's time
-# Each has a default, a lowest and a highest value.
-_CONDITIONS = {
-    "runs": (20, 1, MAX_RUNS),
-    "seed": (0, 0, MAX_SEED),
-    "delay": (0, 0, MAX_WINDOW),
-    "batch": (1, 1, MAX_WINDOW),
-}
-_KEYS = ("scenarios", "policies", "horizons", *_CONDITIONS)
+_KEYS = "scenarios", "policies", "horizons", "runs", "seed", "delay", "batch"
 
 Entry = tuple[Any, dict[str, list[Any]]]  # a name or a policy, and the values of each setting
 
@@ -69,10 +63,9 @@ def _reading(path: Path) -> Iterator[dict[str, Any]]:
 def plan_cells(plan: Mapping[str, Any], folder: Path) -> list[Cell]:
     """Every cell of the grid. Tables are looked for relative to `folder`."""
     refuse_unknown("a sweep", "key", plan, _KEYS)
-    conditions: dict[str, Any] = {
-        key: whole_number(key, plan.get(key, default), low, high)
-        for key, (default, low, high) in _CONDITIONS.items()
-    }
+    runs = whole_number("runs", plan.get("runs", 20), 1, MAX_RUNS)
+    seed = whole_number("seed", plan.get("seed", 0), 0, MAX_SEED)
+    delay, batch, timed = split_lateness(plan.get("delay", 0), plan.get("batch", 1))
     horizons: list[Any] = [None]
     if "horizons" in plan:
         horizons = [whole_number("horizons", h, 1, MAX_HORIZON) for h in _values(plan, "horizons")]
@@ -83,12 +76,15 @@ def plan_cells(plan: Mapping[str, Any], folder: Path) -> list[Cell]:
     variants = _labelled([_policy(name, varied, folder) for name, varied in _variants(policies)])
     cells: dict[str, Cell] = {}
     for (source, options), horizon in itertools.product(_variants(scenarios), horizons):
-        setting = _setting(source, options, horizon, folder)
+        if twice := options.keys() & timed.keys():
+            raise InputError(f"{source}: {min(twice)} is given twice.")
+        setting = _setting(source, options | timed, horizon, folder)
         scenario = setting.scenario()
         for variant in variants:
             policy = variant.get("own") or variant["policy"]
-            setup = PolicySetup(policy, scenario, conditions["delay"], conditions["batch"])
-            cell = Cell(setting, **variant, parameters=setup.parameters, **conditions)
+            parameters = PolicySetup(policy, scenario, delay, batch).parameters
+            conditions = {"runs": runs, "seed": seed, "delay": delay, "batch": batch}
+            cell = Cell(setting, parameters=parameters, **variant | conditions)
             cells.setdefault(cell.file_name, cell)
     if (rounds := sum(c.setting.horizon * c.runs for c in cells.values())) > MAX_GRID_ROUNDS:
         raise InputError(f"the grid has {rounds:.1e} rounds; the limit is {MAX_GRID_ROUNDS:.0e}.")

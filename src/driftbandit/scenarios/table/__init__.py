@@ -1,6 +1,7 @@
 """Scenario tables: a mean reward for each period and arm, in wide or long form."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,6 +16,9 @@ from driftbandit.tables import read_table, write_table
 from driftbandit.tables.options import TableOptions
 from driftbandit.tables.paths import is_paths
 from driftbandit.tables.roles import Roles
+
+# Dates such as 01/02/2024 and 01/03/2024 have one order, but may be a day or a month apart.
+_EITHER_WAY = re.compile(r"((0?\d|1[012])[./-]){2}")
 
 
 def read_scenario(
@@ -67,6 +71,9 @@ def read_scenario(
     name = Path(source).name.split(".")[0] if isinstance(source, str | os.PathLike) else "table"
     shape |= {"arms": rates.arms, "labels": rates.labels, "name": name, "notes": table.notes}
     made = Piecewise(rates.means, rates.pulls, **shape)
+    is_told = "day_first" in options or "time_format" in options
+    if is_told or not all(map(_EITHER_WAY.match, rates.labels or ())):
+        made.dates = rates.dates
     return made.as_costs() if options.get("minimize") else made
 
 

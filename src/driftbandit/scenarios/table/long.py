@@ -44,7 +44,9 @@ def read_long(roles: Roles) -> Rates:
     found.present()
     rows = np.flatnonzero(table.kept)
     arms = list(dict.fromkeys(found.chosen[rows].tolist()))  # in the order of the file
-    _, firsts, periods = np.unique(found.times.values[rows], return_index=True, return_inverse=True)
+    starts, firsts, periods = np.unique(
+        found.times.values[rows], return_index=True, return_inverse=True
+    )
     check_size(table.name, len(firsts), len(arms))
     cells = (
         periods * len(arms) + np.argsort(arms)[np.searchsorted(sorted(arms), found.chosen[rows])]
@@ -78,7 +80,8 @@ def read_long(roles: Roles) -> Rates:
         codes, texts = table.categories(roles["time"], missing=True)
         labels = [texts[code] for code in codes[rows[firsts]]]
     columns, arm_names = [roles["reward"]] * len(arms), [found.arms[arm] for arm in arms]
-    return Rates(means, places, columns, arm_names, labels, lengths)
+    dates = found.times.local(starts) if found.times.calendar else None
+    return Rates(means, places, columns, arm_names, labels, lengths, dates)
 
 
 def _choose_columns(roles: Roles) -> str | None:

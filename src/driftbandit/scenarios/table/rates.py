@@ -18,6 +18,7 @@ class Rates:
     arms: list[str]
     labels: list[str] | None
     pulls: np.ndarray | None
+    dates: np.ndarray | None  # in seconds, by the table's own clock
 
     def require(self, table: Table, good: np.ndarray, problem: str) -> None:
         for period, arm in np.argwhere(~good)[:1]:

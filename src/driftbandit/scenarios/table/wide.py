@@ -7,7 +7,7 @@ import numpy as np
 from driftbandit.errors import InputError
 from driftbandit.scenarios.piecewise import check_size
 from driftbandit.scenarios.table.rates import Rates, read_pulls
-from driftbandit.tables import Table, names
+from driftbandit.tables import Table, Times, names
 from driftbandit.tables.numbers import is_amount
 from driftbandit.tables.observations import one_arm_warning
 from driftbandit.tables.roles import Roles, require_direction
@@ -37,7 +37,8 @@ def read_wide(roles: Roles) -> Rates:
     means = np.column_stack([table.numbers(arm, missing=True) for arm in arms])
     lengths = None if pulls is None else read_pulls(table, pulls)
     require_direction(table, roles.options, *arms)
-    rows = np.flatnonzero(table.kept)[np.argsort(_dates(roles, label)[table.kept], kind="stable")]
+    dates, rows = _dates(roles, label), np.flatnonzero(table.kept)
+    rows = rows if dates is None else rows[dates.values[rows].argsort(kind="stable")]
     if (np.diff(rows) < 0).any():
         table.notes.append(f"Sorted the periods by {label!r}.")
     places = _without_total(table, arms, means[rows])
@@ -50,18 +51,19 @@ def read_wide(roles: Roles) -> Rates:
         arms,
         None if labels is None else labels[rows].tolist(),
         None if lengths is None else lengths[rows],
+        None if dates is None else dates.local(dates.values[rows]),
     )
 
 
-def _dates(roles: Roles, label: str | None) -> np.ndarray:
-    """Each row's date, or zeros if the labels are no dates."""
+def _dates(roles: Roles, label: str | None) -> Times | None:
+    """Each row's date, if the labels are dates."""
     table, day_first = roles.table, roles.options.get("day_first")
     if label is None and (day_first is not None or table.time_format):
         raise InputError(f"{table.name} has no column of dates. Name it with --time.")
     if label is not None and "" not in np.array(table.texts(label))[table.kept]:
         found = read_periods(table, label, day_first, guessed=False)
-        return found.values * found.calendar
-    return np.zeros(len(table))
+        return found if found.calendar else None
+    return None
 
 
 def _label_column(table: Table, columns: list[str]) -> str | None:
