@@ -66,12 +66,7 @@ def command(
         int | None,
         typer.Option(metavar="N", help="Estimate the days that a test needs, at N visitors a day."),
     ] = None,
-    runs: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", help="Runs of each policy.", show_default="20, or 40 with --visitors"
-        ),
-    ] = None,
+    runs: Annotated[int, typer.Option(metavar="N", help="Runs of each policy.")] = 20,
     seed: Annotated[int, typer.Option(metavar="S", help="Fixes the runs' random draws.")] = 0,
     jobs: Annotated[
         int | None, typer.Option(metavar="J", help="Threads.", show_default="all cores")
@@ -158,11 +153,11 @@ def command(
         day_first=day_first,
         **reading,
     )
-    conditions = {"runs": runs, "delay": _number_or_word(delay), "batch": _number_or_word(batch)}
-    given: dict[str, Any] = {key: value for key, value in conditions.items() if value is not None}
+    lateness = {"delay": _number_or_word(delay), "batch": _number_or_word(batch)}
+    given: dict[str, Any] = {key: value for key, value in lateness.items() if value is not None}
     if visitors is not None:
-        return _plan(scenario, visitors, given | {"seed": seed}, csv, as_json)
-    if timed := {key: given.pop(key) for key in conditions if isinstance(given.get(key), str)}:
+        return _plan(scenario, visitors, given | {"runs": runs, "seed": seed}, csv, as_json)
+    if timed := {key: given.pop(key) for key in lateness if isinstance(given.get(key), str)}:
         scenario = builtin.scenario(scenario, **timed)
     if segments is not None:
         best_sequence_regret(scenario, segments)  # refuses before anything runs
@@ -172,7 +167,7 @@ def command(
         policies = [load_policy(spec) for spec in specs]
         tune = not policy if tune is None else tune
         result = simulate(
-            scenario, policies, seed=seed, jobs=jobs, tune=tune, progress=show, **given
+            scenario, policies, runs=runs, seed=seed, jobs=jobs, tune=tune, progress=show, **given
         )
     if as_json:
         print(json.dumps(_record(result, segments), indent=2))

@@ -114,7 +114,7 @@ def days_needed(
     *,
     delay: str | None = None,
     batch: str | None = None,
-    runs: int = 40,
+    runs: int = 20,
     seed: int = 0,
     progress: Callable[[str, float | None], None] | None = None,
 ) -> Forecast:

@@ -8,7 +8,8 @@ from driftbandit.report import summary
 from driftbandit.report.figures import MOST_MARKS, MOST_POLICIES, means_caption, plot, restarters
 from driftbandit.report.page import Drawing, Section, write_page
 from driftbandit.scenarios.trace import Trace
-from driftbandit.simulation.result import Outcome, Result
+from driftbandit.simulation.result import Result
+from driftbandit.simulation.tuning import settings_text
 
 
 def write_report(
@@ -40,7 +41,7 @@ def _sections(result: Result, segments: int | None) -> Iterator[Section]:
     if restarters(result):
         text = f"When each policy threw away what it knew. {_true_changes(result)}"
         yield Section("Restarts", text, drawing("restarts"))
-    rows = [[outcome.name, _parameters(outcome)] for outcome in result.policies]
+    rows = [[outcome.name, settings_text(outcome.parameters) or "–"] for outcome in result.policies]
     text = "With every default and tuning resolved."
     yield Section("Parameters", text, table=Table(["policy", "parameters"], rows, words=2))
 
@@ -61,10 +62,3 @@ def _true_changes(result: Result) -> str:
     if changes:
         return "Dotted lines mark the true changes."
     return "Nothing changed, so none was needed." if result.scenario.changes == 0 else ""
-
-
-def _parameters(outcome: Outcome) -> str:
-    pairs = outcome.parameters.items()
-    return (
-        ", ".join(f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v}" for k, v in pairs) or "–"
-    )

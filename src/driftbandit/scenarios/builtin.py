@@ -11,7 +11,7 @@ from driftbandit.errors import InputError, refuse_unknown, suggestion, whole_num
 from driftbandit.limits import MAX_ARMS, MAX_HORIZON
 from driftbandit.scenarios.instances import Instances, takes_a_seed
 from driftbandit.scenarios.reporting import in_real_time
-from driftbandit.scenarios.rewards import with_rewards
+from driftbandit.scenarios.rewards import refuse_noise, with_rewards
 from driftbandit.scenarios.scenario import Scenario
 from driftbandit.specs import parse_spec
 
@@ -164,7 +164,7 @@ def _generated(name: str, options: dict[str, Any]) -> Scenario:
     # For Markov arms, `rewards` has always been the mean of each state.
     rewards = None if "rewards" in parameters else options.pop("rewards", None)
     minimize = _flag(options, "minimize")
-    _refuse_two_distributions(options, rewards)
+    refuse_noise(options.get("noise"), rewards)
     refuse_unknown(name, "setting", options, parameters)
     made = _finished(make(**options), rewards, minimize)
     if seeded is not None:
@@ -197,15 +197,10 @@ def _read(source: Any, options: dict[str, Any], rewards: Any, directed: bool) ->
         return read_labelled(source, **options)
     from driftbandit.scenarios.table import read_scenario
 
-    _refuse_two_distributions(options, rewards)
+    refuse_noise(options.get("noise"), rewards)
     if rewards is not None and "reward_range" not in options:
         options = options | {"noise": 0}  # lets the means have any size
     return read_scenario(source, maximize=directed, **options)
-
-
-def _refuse_two_distributions(options: dict[str, Any], rewards: Any) -> None:
-    if rewards is not None and "noise" in options:
-        raise InputError("Give noise or rewards, not both: noise=2 is rewards=normal:sd=2.")
 
 
 def _finished(made: Scenario, rewards: Any, minimize: bool, reward_range: Any = None) -> Scenario:

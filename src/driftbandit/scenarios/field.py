@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftbandit.errors import whole_number
-from driftbandit.limits import MAX_HORIZON, MAX_SEED
 from driftbandit.scenarios.distributions import lognormal, timeout, zero_inflated
+from driftbandit.scenarios.generators import seeded
 from driftbandit.scenarios.piecewise import Piecewise
 from driftbandit.scenarios.rewards import Shaped
 
@@ -72,7 +72,7 @@ def glitches(*, horizon: int = 50_000) -> Shaped:
 
 def flapping(*, horizon: int = 20_000, seed: int = 0) -> Piecewise:
     """Five zones that are either up or down, in spells of very uneven length."""
-    horizon, rng = _checked(horizon, seed)
+    horizon, rng = whole_number("horizon", horizon, 1, MAX_OUTAGE_HORIZON), seeded(seed)
     spells = [(200, 60), (120, 120), (300, 200), (60, 150), (150, 80)]
     is_up, pulls = _states([_switches(rng, horizon, *spell, 1.3) for spell in spells], horizon)
     return Piecewise(is_up, pulls, arms=[f"zone {zone}" for zone in "ABCDE"], name="flapping")
@@ -80,7 +80,7 @@ def flapping(*, horizon: int = 20_000, seed: int = 0) -> Piecewise:
 
 def gateways(*, horizon: int = 100_000, seed: int = 0) -> Piecewise:
     """Payment gateways with different success rates, partial outages and hard ones."""
-    horizon, rng = _checked(horizon, seed)
+    horizon, rng = whole_number("horizon", horizon, 1, MAX_OUTAGE_HORIZON), seeded(seed)
     partial_outages = [_switches(rng, horizon, 9000, 700, 1.0) for _ in range(4)]
     hard_outages = [_switches(rng, horizon, 6000, 300, 1.2) for _ in range(4)]
     is_up, pulls = _states(partial_outages + hard_outages, horizon)
@@ -92,7 +92,6 @@ def _shaped(
     name: str, arms: Any, lengths: ArrayLike, horizon: int, means: Any, rewards: Any, **more: Any
 ) -> Shaped:
     """The periods share the horizon in proportion to `lengths`."""
-    horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
     return Shaped(means, lengths, rewards, arms=arms, name=name, horizon=horizon, **more)
 
 
@@ -116,11 +115,6 @@ def _faulty_meter(rng: np.random.Generator, means: np.ndarray) -> np.ndarray:
     readings, rounds = rng.normal(means, 30), len(means)
     readings[[rounds // 10, 2 * rounds // 3]], readings[rounds // 3] = -GLITCH, GLITCH
     return readings
-
-
-def _checked(horizon: int, seed: int) -> tuple[int, np.random.Generator]:
-    rng = np.random.default_rng(whole_number("seed", seed, 0, MAX_SEED))
-    return whole_number("horizon", horizon, 1, MAX_OUTAGE_HORIZON), rng
 
 
 def _switches(rng: np.random.Generator, horizon: int, up: int, down: int, sigma: float) -> Any:

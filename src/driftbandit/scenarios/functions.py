@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from driftbandit.errors import InputError, whole_number
 from driftbandit.limits import MAX_HORIZON
 from driftbandit.scenarios.piecewise import Piecewise, check_size
-from driftbandit.scenarios.rewards import Shaped
+from driftbandit.scenarios.rewards import Shaped, refuse_noise
 
 MAX_CALLS = 10**7  # of the user's function, which take about ten seconds
 _CHUNK = 10_000  # rows that are held as Python objects at one time
@@ -54,8 +54,7 @@ def from_function(
     options = {"arms": arms, "name": name, "reward_range": reward_range, "notes": notes}
     if rewards is None:
         return Piecewise(table, pulls, noise=noise, **options)  # type: ignore[arg-type]
-    if noise is not None:
-        raise InputError("Give noise or rewards, not both: noise=2 is rewards=normal:sd=2.")
+    refuse_noise(noise, rewards)
     return Shaped(table, pulls, rewards, **options)
 
 

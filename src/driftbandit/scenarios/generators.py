@@ -89,15 +89,15 @@ def brownian_motion(
 
 def checked_start(horizon: int, arms: int, seed: int) -> tuple[int, int, np.random.Generator]:
     """The horizon, the number of arms and the random numbers with which a generator starts."""
-    return (
-        whole_number("horizon", horizon, 1, MAX_HORIZON),
-        whole_number("arms", arms, 1, MAX_ARMS),
-        np.random.default_rng(whole_number("seed", seed, 0, MAX_SEED)),
-    )
+    horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
+    return horizon, whole_number("arms", arms, 1, MAX_ARMS), seeded(seed)
+
+
+def seeded(seed: int) -> np.random.Generator:
+    return np.random.default_rng(whole_number("seed", seed, 0, MAX_SEED))
 
 
 def _periods(horizon: int) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
     pulls = stretched(np.ones(min(horizon, MAX_PERIODS)), horizon)
     notes = [f"The means are held constant within each of {MAX_PERIODS:,} periods."]
     return pulls, np.cumsum(pulls) - pulls, notes if horizon > MAX_PERIODS else []

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from driftbandit.errors import InputError, whole_number
 from driftbandit.kernel import chains, lean_kernel
 from driftbandit.kernel.random import derive_seed, uniform_at
-from driftbandit.limits import MAX_ARMS, MAX_HORIZON, MAX_SEED
+from driftbandit.limits import MAX_ARMS, MAX_HORIZON
+from driftbandit.scenarios.generators import seeded
 from driftbandit.scenarios.piecewise import numbered_arms
 from driftbandit.scenarios.scenario import Scenario, World
 
@@ -128,7 +129,7 @@ def gilbert_elliott(
     """
     given = {"stay_good": stay_good, "turn_good": turn_good}
     each = _for_each_arm({k: v for k, v in given.items() if v is not None}, arms)
-    n_arms, rng = max(map(len, each.values()), default=_arm_count(arms)), _generator(seed)
+    n_arms, rng = max(map(len, each.values()), default=_arm_count(arms)), seeded(seed)
     each = {
         "stay_good": rng.uniform(0.7, 0.95, n_arms),
         "turn_good": rng.uniform(0.05, 0.3, n_arms),
@@ -170,7 +171,7 @@ def _reachable(arm: Chain) -> np.ndarray:
 
 
 def _chains(given: dict[str, Any], arms: int | None, states: int | None, seed: int) -> list[Chain]:
-    missing, rng = [name for name, value in given.items() if value is None], _generator(seed)
+    missing, rng = [name for name, value in given.items() if value is None], seeded(seed)
     if len(missing) == len(given):
         n_arms = _arm_count(arms)
         count = DEFAULT_STATES if states is None else states
@@ -216,10 +217,6 @@ def _depth(value: Any) -> int:
 
 def _arm_count(arms: int | None) -> int:
     return whole_number("arms", DEFAULT_ARMS if arms is None else arms, 1, MAX_ARMS)
-
-
-def _generator(seed: int) -> np.random.Generator:
-    return np.random.default_rng(whole_number("seed", seed, 0, MAX_SEED))
 
 
 def _check_size(n_arms: int, states: int) -> None:

@@ -42,6 +42,11 @@ def with_rewards(scenario: Scenario, rewards: Any, reward_range: Any = None) -> 
     return shaped.as_costs() if scenario.minimize else shaped
 
 
+def refuse_noise(noise: float | None, rewards: Any) -> None:
+    if rewards is not None and noise is not None:
+        raise InputError("Give noise or rewards, not both: noise=2 is rewards=normal:sd=2.")
+
+
 class Shaped(Piecewise):
     """Each mean is that of all the arm's rewards, timeouts and zeros included."""
 

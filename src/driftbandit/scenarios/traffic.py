@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from driftbandit.errors import whole_number
-from driftbandit.limits import MAX_SEED
 from driftbandit.scenarios.distributions import zero_inflated
+from driftbandit.scenarios.generators import seeded
 from driftbandit.scenarios.piecewise import Piecewise, stretched
 from driftbandit.scenarios.rewards import Shaped
 from driftbandit.scenarios.schedule import DAY, HOUR, MAX_VISITS, Schedule
@@ -76,14 +76,14 @@ def newsletter(*, horizon: int = 240_000, seed: int = 0) -> Piecewise:
     schedule = Schedule(mailing * DAY + 8 * HOUR + 60 * place, 2 * HOUR)
     day = period_times(schedule).astype(int)
     before, after = [0.052, 0.060, 0.048, 0.045, 0.052], [0.052, 0.050, 0.048, 0.045, 0.062]
-    level = _generator(seed).lognormal(0, 0.3, 40)[day]
+    level = seeded(seed).lognormal(0, 0.3, 40)[day]
     return on_schedule("newsletter", schedule, level * np.where(day < 22, before, after))
 
 
 def headlines(*, horizon: int = 240_000, seed: int = 0) -> Piecewise:
     """A story is published every four hours, fades, and is taken down after a day."""
     whole_number("horizon", horizon, 2000, MAX_VISITS)  # so that each story has a period
-    rng, published = _generator(seed), np.arange(-5, 36) / 6
+    rng, published = seeded(seed), np.arange(-5, 36) / 6
     schedule = Schedule(arrivals(horizon, 6), 10, sigma=0.8)
     day, starts = period_times(schedule), np.r_[0, np.cumsum(_pulls(schedule))]
     periods = np.searchsorted(day[:, 0], published[:, None] + [0, 1])
@@ -150,7 +150,3 @@ def _pulls(schedule: Schedule) -> np.ndarray:
 
 def _visits(horizon: int) -> int:
     return whole_number("horizon", horizon, 1, MAX_VISITS)
-
-
-def _generator(seed: int) -> np.random.Generator:
-    return np.random.default_rng(whole_number("seed", seed, 0, MAX_SEED))

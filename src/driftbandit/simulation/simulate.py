@@ -94,7 +94,7 @@ def simulate(
     instance_seeds, best_totals = _instances(scenario, runs, seed)
 
     ends = np.cumsum(stretched(np.ones(min(CHECKPOINTS, scenario.horizon)), scenario.horizon))
-    ready, report = [], progress or _silence
+    ready, report = [], progress or (lambda name, share: None)
     with compiling_in_parallel(jobs) as compile_elsewhere:
         for place, (setup, name) in enumerate(zip(setups, names, strict=True)):
             with (
@@ -111,28 +111,14 @@ def simulate(
             one = Runs(setup, runs, seed, ends, trace)
         outcomes.append(replace(one.play(jobs, partial(report, name)), name=name, tuned=tuned))
     notes = _notes(scenario, setups, runs) + tuning_notes(outcomes) * tune
-    return Result(
-        scenario,
-        tuple(outcomes),
-        ends,
-        runs,
-        seed,
-        delay,
-        batch,
-        notes,
-        instance_seeds,
-        best_totals,
-    )
+    conditions = runs, seed, delay, batch
+    return Result(scenario, tuple(outcomes), ends, *conditions, notes, instance_seeds, best_totals)
 
 
 def thread_count(jobs: int | None) -> int:
     """As many as were asked for, or one for each core that this process may use."""
     cores = numba.config.NUMBA_DEFAULT_NUM_THREADS
     return cores if jobs is None else whole_number("jobs", jobs, 1, MAX_JOBS)
-
-
-def _silence(name: str, share: float | None) -> None:
-    pass
 
 
 def _labelled(policies: Any) -> tuple[list[str], list[Any]]:

@@ -5,7 +5,6 @@ its evidence are compiled here, without events or a ledger, so both choose the s
 """
 
 import math
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,7 @@ from driftbandit.scenarios.scenario import Scenario
 from driftbandit.scenarios.schedule import HOUR, Schedule
 from driftbandit.simulation.visits import Visits
 
+_NO_SHARES = np.zeros(0)  # unless the goal is to decide, and that is still open
 _NOTHING, _OUTCOME, _DECISION = range(3)  # what a review is due after
 _decide, _observe = inline(stream._decide), inline(stream._observe)
 inline(_draw)
@@ -72,6 +72,10 @@ def site_for(policy: Policy, scenario: Scenario, visits: Visits, seed: int) -> S
     return (CompiledBandit if is_quick else CalledBandit)(policy, scenario, visits, seed)
 
 
+def _names(arms: np.ndarray) -> list[str]:
+    return [str(arm) for arm in np.flatnonzero(arms)]
+
+
 def _settings(policy: Policy, scenario: Scenario) -> dict[str, Any]:
     """What its user would have to tell a live bandit."""
     settings: dict[str, Any] = {"policy": policy, "minimize": scenario.minimize}
@@ -96,14 +100,14 @@ class CalledBandit(Site):
         settings |= _settings(policy, scenario)
         visits.now, self._ids = visits.times[0], list[str]()
         self._bounds = settings.get("reward_range", (-math.inf, math.inf))
-        names = [str(arm) for arm in np.flatnonzero(self.offered)]
+        names = _names(self.offered)
         self.bandit = Bandit(names, seed=seed, clock=lambda: visits.now, **settings)
 
     def _offer(self, offered: np.ndarray) -> None:
-        for arm in np.flatnonzero(offered > self.offered):
-            self.bandit.add_arm(str(arm))
-        for arm in np.flatnonzero(offered < self.offered):
-            self.bandit.remove_arm(str(arm))
+        for name in _names(offered > self.offered):
+            self.bandit.add_arm(name)
+        for name in _names(offered < self.offered):
+            self.bandit.remove_arm(name)
 
     def _play(self, stop: int) -> None:
         visits, bandit, (low, high) = self.visits, self.bandit, self._bounds
@@ -123,7 +127,7 @@ class CompiledBandit(Site):
         self, policy: Policy, scenario: Scenario, visits: Visits, seed: int, **settings: Any
     ) -> None:
         super().__init__(scenario, visits)
-        own, names = OwnPolicies(), [str(arm) for arm in np.flatnonzero(self.offered)]
+        own, names = OwnPolicies(), _names(self.offered)
         given = given_settings(_settings(policy, scenario) | settings, own)
         self.state = new_bandit(names, given, own, seed, float(visits.times[0]), "", None)[0]
         self._packed, self._has_horizon = pack(visits), policy.has(Trait.HORIZON)
@@ -137,12 +141,10 @@ class CompiledBandit(Site):
         state, now = self.state, self.state.learning.setup.now
         for arm in state.arms.values():
             arm.tried = bool(state.learning.setup.allocator.arrays.tried[arm.number])
-        for kind, arms in (
-            (events.ArmAdded, offered > self.offered),
-            (events.ArmRemoved, offered < self.offered),
-        ):
-            for name in compress(map(str, range(len(arms))), arms):
-                apply(state, kind(now, name))
+        for name in _names(offered > self.offered):
+            apply(state, events.ArmAdded(now, name))
+        for name in _names(offered < self.offered):
+            apply(state, events.ArmRemoved(now, name))
         self._number_arms()
 
     def _number_arms(self) -> None:
@@ -177,9 +179,6 @@ class CompiledBandit(Site):
                 learning.alerts.clear()
 
 
-_NO_SHARES = np.zeros(0)
-
-
 def _serve_bandit(
     visits: Visits,
     observer: Observer,
@@ -204,11 +203,8 @@ def _serve_bandit(
                 continue
             reward = evidence.sign * visits.rewards[visit]
             reward = min(max(reward, wrapped.least), wrapped.greatest)
-            answers, heard_zero, allocation.tried[arm] = (
-                answers + 1,
-                heard_zero or reward <= 0,
-                True,
-            )
+            answers, heard_zero = answers + 1, heard_zero or reward <= 0.0
+            allocation.tried[arm] = True
             if _observe(observer, timing, True, now, made, visit + 1, arm, 1.0, math.nan, reward):
                 due = _OUTCOME
             if not observer.by_table:

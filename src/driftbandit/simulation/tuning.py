@@ -78,9 +78,14 @@ def best_setup(
     return settings[best], setups[best]
 
 
+def settings_text(settings: dict[str, Any]) -> str:
+    pairs = settings.items()
+    return ", ".join(f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v}" for k, v in pairs)
+
+
 def tuning_notes(outcomes: list[Outcome]) -> tuple[str, ...]:
     chosen = [
-        f"{o.name} ({', '.join(f'{k}={v:.6g}' for k, v in o.tuned.items()) or 'its defaults'})"
+        f"{o.name} ({settings_text(o.tuned) or 'its defaults'})"
         for o in outcomes
         if o.tuned is not None
     ]

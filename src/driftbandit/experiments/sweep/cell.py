@@ -114,14 +114,8 @@ class Cell:
 
 def measure(cell: Cell, progress: Callable[[str, float | None], None] | None = None) -> Measured:
     """What a worker does."""
-    conditions: dict[str, Any] = {
-        "runs": cell.runs,
-        "seed": cell.seed,
-        "delay": cell.delay,
-        "batch": cell.batch,
-    }
-    outcome = simulate(
-        cell.setting.scenario(), [cell.own or cell.policy], jobs=1, progress=progress, **conditions
-    )[0]
+    scenario, policy = cell.setting.scenario(), cell.own or cell.policy
+    conditions = {name: getattr(cell, name) for name in ("runs", "seed", "delay", "batch")}
+    outcome = simulate(scenario, [policy], jobs=1, progress=progress, **conditions)[0]
     runs = outcome.regrets.copy(), outcome.restart_curves[:, -1].copy()
     return Measured(*runs, outcome.parameters, outcome.seconds, __version__)
