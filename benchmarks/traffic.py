@@ -24,6 +24,7 @@ from rivals import CACHE
 from yardstick import verdict
 
 import driftbandit as db
+from driftbandit.policies.rules import batch_thompson
 from driftbandit.scenarios import traffic
 from driftbandit.scenarios.builtin import TRAFFIC
 from driftbandit.scenarios.schedule import DAY, HOUR, Schedule
@@ -77,7 +78,8 @@ def even_regret(scenario, run=0):
 
 def best_rule(family, seed):
     """The regret of the better of the two rules, each with its settings tuned on other runs."""
-    version = hashlib.sha256(Path(traffic_families.__file__).read_bytes()).hexdigest()[:8]
+    sources = b"".join(Path(m.__file__).read_bytes() for m in (traffic_families, batch_thompson))
+    version = hashlib.sha256(sources).hexdigest()[:8]
     path = CACHE / f"traffic-{family}-{seed}-{version}.json"
     if not path.exists():
         scenario, regrets = drawn(family, seed), []

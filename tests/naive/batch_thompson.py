@@ -8,7 +8,7 @@ def estimates(heard, arms, now, memory, pooled):
     periods, played, rewards = np.array(heard).T
     weights, dispersion = np.exp((periods - now) / memory), rewards.var() / rewards.mean()
     prior, effects = rewards.mean() if pooled else 4 * dispersion, np.ones(arms)
-    for _ in range(300):
+    for _ in range(30):
         levels = {
             p: rewards[periods == p].sum() / effects[played[periods == p].astype(int)].sum()
             for p in set(periods)

@@ -26,8 +26,8 @@ def test_it_equals_its_twin_when_rewards_come_late(pooled, seed):
             heard.append((made // 20, played, reward))
         learner.played(arm)
     effects, errors = naive.estimates(heard, 3, 7, 3, pooled)
-    assert learner.effects == pytest.approx(effects, rel=0.01)
-    assert learner.errors == pytest.approx(errors, rel=0.01)
+    assert learner.effects == pytest.approx(effects, rel=1e-3)
+    assert learner.errors == pytest.approx(errors, rel=1e-3)
     assert learner.weights == pytest.approx(naive.shares(effects, errors, 0.1), abs=PROMISED)
 
 
@@ -40,7 +40,7 @@ def test_on_traffic_it_counts_by_the_clock_and_takes_silence_for_zero():
     known = visits.rewards * (visits.reported < visits.times[made])
     heard = list(zip(periods, visits.arms, known, strict=True))[:made]
     effects, _ = naive.estimates(heard, 4, 4, 2, pooled=False)
-    assert unpack(learner).effects == pytest.approx(effects, rel=0.02)
+    assert unpack(learner).effects == pytest.approx(effects, rel=1e-3)
 
 
 def test_only_pooled_means_are_misled_by_a_busy_period():

@@ -112,7 +112,7 @@ def test_a_policy_in_plain_python_plays_too():
         ("cycles", {"delay": "6 weeks"}, "such as 45s, 10m, 6h or 2d"),
         ("cycles", {"delay": "31d"}, "up to 30d"),
         ("cycles", {"batch": "weekly"}, "must be nightly"),
-        ("cycles", {"policies": "adswitch"}, "needs each reward at once"),
+        ("cycles", {"policies": "adapt-eve"}, "needs each reward at once"),
         ("besson-1", {"delay": "1h"}, "has no dates"),
         ("headlines", {"minimize": True}, "come and go"),
     ],

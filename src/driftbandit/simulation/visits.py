@@ -48,6 +48,6 @@ class Visits:
 def visits_of(world: World, schedule: Schedule, seed: int) -> Visits:
     reported, count = schedule.reported(seed), len(schedule.times)
     order = reported.argsort(kind="stable" if schedule.interval else None)
-    played = np.zeros(count, np.int32), *np.zeros((3, count))
+    played = np.zeros(count, np.int32), np.zeros(count), np.zeros(count), np.zeros(count)
     times = schedule.start + schedule.times, schedule.start + reported
     return Visits(world, *times, order, schedule.silent, *played)

@@ -17,7 +17,7 @@ from driftbandit.policies.sampling import posterior_table
 ROUNDS, LONG_DAYS = 100, 45  # a period without a clock; and traffic that has a period a day
 MOST_PERIODS = 1024
 PRIOR = 4.0  # conversions' worth, which draw an arm's effect towards 1
-MOST_STEPS, CONVERGED, FORGOTTEN = 30, 1e-3, 1e-6
+MOST_STEPS, CONVERGED, FORGOTTEN = 30, 1e-4, 1e-6
 
 CELL = record_dtype(count=float, total=float, squares=float)
 PERIOD = record_dtype(first=int, weight=float)
@@ -138,6 +138,9 @@ class BatchThompsonLearner(Learner):
             return
         # A reward's variance over its mean, which is near 1 for rare conversions.
         dispersion = max(squares / total - total / count, 1e-9)
+        # From 1 each time: where arms come and go, a converged fit drifts away from the newcomers.
+        for arm in range(self.n_arms):
+            self.effects[arm] = 1.0
         for _ in range(1 if self.pooled else MOST_STEPS):
             if self._refit(total / count, dispersion) < CONVERGED:
                 break
