@@ -18,6 +18,7 @@ from service import server
 import driftbandit as db
 
 CALLERS, ARMS = 32, list("abcde")
+SPOOL = tempfile.TemporaryDirectory()
 TLS = httpx.create_ssl_context()  # unused, but slow to make for each connection
 
 
@@ -48,7 +49,7 @@ def one_request_a_call(url, name, seconds):
 
 
 def client_threads(url, name, seconds):
-    with db.Client(url, timeout=10) as client:
+    with db.Client(url, timeout=10, spool=SPOOL.name) as client:
         bandit = client.bandit(name)
         rounds = in_threads(lambda _: bandit.reward(bandit.choose().id, 1), seconds)
     assert client.counts.local == 0
@@ -64,7 +65,7 @@ def client_tasks(url, name, seconds):
         return rounds
 
     async def main():
-        async with db.AsyncClient(url, timeout=10) as client:
+        async with db.AsyncClient(url, timeout=10, spool=SPOOL.name) as client:
             bandit, end = await client.bandit(name), time.monotonic() + seconds
             rounds = sum(await asyncio.gather(*(caller(bandit, end) for _ in range(CALLERS))))
         assert client.counts.local == 0
