@@ -3,20 +3,27 @@
 python benchmarks/soak.py [--rate 200] [--calm 2] [--cycles 1]
 
 It starts its own PostgreSQL, with extra_float_digits=0, behind PgBouncer in transaction mode.
+Beside its own callers it runs three processes of soak_client.py, which it keeps killing.
 """
 
 import argparse
+import json
 import logging
+import os
 import random
 import signal
+import subprocess
 import sys
+import tempfile
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import psycopg
+from soak_client import BANDITS
 
 import driftbandit as db
 from driftbandit.store.database import database_at
@@ -25,11 +32,13 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.live.support import Postgres, free_port, frozen, wait_for
 from tests.service.server import Server
 
-ARMS, CALLERS, TIMEOUT = list("abcde"), 8, 0.2
+ARMS, CALLERS, PROCESSES, TIMEOUT = list("abcde"), 8, 3, 0.2
 
 
 class Soak:
-    def __init__(self, stack):
+    def __init__(self, stack, rate):
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        os.environ["XDG_STATE_HOME"] = str(self.folder)  # for the spools
         self.stack, self.postgres = stack, Postgres()
         stack.callback(self.postgres.discard)
         self.direct = self.postgres.new_store()
@@ -43,6 +52,25 @@ class Soak:
         self.clients = [db.Client(one.url, timeout=TIMEOUT) for one in self.replicas.values()]
         self.bandits = [client.bandit("shop", ARMS, default_reward=0) for client in self.clients]
         self.calls, self.pauses, self.stop = [], [], threading.Event()
+        for name, options in BANDITS.items():
+            self.clients[0].bandit(name, ARMS, **options).stats()
+        self.rate, self.processes, self.killed = rate, [], 0
+        stack.callback(lambda: [process.kill() for process in self.processes])
+
+    def start_clients(self):
+        urls = [replica.url for replica in self.replicas.values()]
+        script = Path(__file__).with_name("soak_client.py")
+        for number in range(self.killed, self.killed + PROCESSES):
+            with (self.folder / f"{number}.done").open("w") as record:
+                command = [sys.executable, script, str(self.rate / 10), *urls]
+                self.processes.append(subprocess.Popen(command, stdout=record))
+            wait_for(Path(record.name).read_text)
+
+    def kill_clients(self):
+        for process in self.processes:
+            process.send_signal(signal.SIGUSR1)
+        assert [process.wait(60) for process in self.processes] == [-signal.SIGKILL] * PROCESSES
+        self.processes, self.killed = [], self.killed + PROCESSES
 
     def start(self, place):
         options = "--port", str(self.ports[place]), "--max-open", "20"
@@ -73,6 +101,16 @@ class Soak:
             ask = self.replicas[place].client.post
             wait_for(lambda ask=ask: ask("/bandits/shop/probabilities").status_code == 200, 90)
         return time.monotonic() - began
+
+    def clients_are_killed(self):
+        self.kill_clients()
+        self.start_clients()
+        return f"{PROCESSES} processes, with SIGKILL"
+
+    def clients_are_killed_and_started_while_both_replicas_are_frozen(self):
+        with frozen(*(replica.process.pid for replica in self.replicas.values())):
+            time.sleep(5)
+            return self.clients_are_killed()
 
     def a_replica_is_killed(self):
         self.replicas[0].process.kill()
@@ -166,8 +204,31 @@ class Soak:
         assert not any(client.counts.dropped or client.counts.refused for client in self.clients)
         print("Every arm, probability and reward in the log is the caller's.")
 
+    def reconcile_processes(self):
+        for replica in self.replicas.values():
+            with db.Client(replica.url) as heir:  # of what the last processes left in the spool
+                heir.flush(300)
+                assert not heir.counts.refused
+        records = (path.read_text().splitlines() for path in self.folder.glob("*.done"))
+        done = [json.loads(line) for record in records for line in record]
+        for name in BANDITS:
+            own, shown, earned = [row[1:] for row in done if row[0] == name], Counter(), Counter()
+            for arm, _, decisions, reward in own:
+                shown[arm] += decisions
+                earned[arm] += reward
+            with db.Bandit(store=self.store, name=name) as bandit:
+                stats, logged = bandit.stats(), {row[0]: row[2] for row in bandit.log()[1]}
+            found = {arm: (one.decisions, one.total) for arm, one in stats.arms.items()}
+            assert found == {arm: (shown[arm], earned[arm]) for arm in ARMS}, (found, shown, earned)
+            assert all(logged[id] == arm for arm, id, *_ in own if id)
+            assert (stats.waiting, stats.unmatched, stats.refused) == (0, 0, 0)
+            print(f"{shown.total():9,} decisions of {name}, which earned {earned.total():,}")
+        print(f"Each arm's count and total are those of the {self.killed} killed processes.")
+
 
 FAULTS = [
+    Soak.clients_are_killed,
+    Soak.clients_are_killed_and_started_while_both_replicas_are_frozen,
     Soak.a_replica_is_killed,
     Soak.a_replica_freezes_with_the_lock,
     Soak.the_database_freezes_and_a_replica_is_stopped,
@@ -182,9 +243,10 @@ FAULTS = [
 def main(rate, calm, cycles):
     logging.getLogger("driftbandit.client").setLevel(logging.ERROR)
     with ExitStack() as stack, ThreadPoolExecutor(CALLERS + 1) as threads:
-        soak = Soak(stack)
+        soak = Soak(stack, rate)
         soak.bandits[0].stats()  # it has been created
         db.Bandit(store=soak.store, name="shop").close()  # later, loading Numba would stall callers
+        soak.start_clients()
         threads.submit(soak.time_pauses)
         loads = [threads.submit(soak.load, caller, rate) for caller in range(CALLERS)]
         try:
@@ -207,7 +269,9 @@ def main(rate, calm, cycles):
             soak.stop.set()
         for load in loads:
             load.result()  # no call raised
+        soak.kill_clients()
         soak.reconcile()
+        soak.reconcile_processes()
 
 
 if __name__ == "__main__":

@@ -223,3 +223,16 @@ def test_a_batch_is_one_statement(url):
     bandit.choose_many(50)
     latest = "SELECT cmin::text FROM driftbandit_events ORDER BY sequence DESC LIMIT 50"
     assert len(set(ask(url, latest))) == 1  # the number of a statement in its transaction
+
+
+def test_looking_up_keys_and_decisions_reads_only_those_rows(postgres):
+    """Even before the planner has any statistics of the bandit."""
+    store = postgres.new_store()
+    with db.Bandit(["a", "b"], store=store, sticky_for=600) as bandit:
+        made = bandit.choose_many({"key": n} for n in range(3000))
+    read = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
+        WHERE relname IN ('driftbandit_keys', 'driftbandit_events')"""
+    with db.Bandit(store=store) as bandit, bandit.transaction():
+        ((before,),) = (database := bandit._journal.database).run(read)
+        with bandit.transaction(ids=[one.id for one in made[:100]], keys=range(100)):
+            assert 100 <= database.run(read)[0][0] - before <= 400

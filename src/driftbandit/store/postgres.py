@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import psycopg
+from pydantic_core import to_json
 
 from driftbandit.errors import InputError, StoreError
 from driftbandit.store.database import PROBE_BYTES, Database
@@ -43,6 +44,7 @@ _PROBE = f"""BEGIN; CREATE TEMPORARY TABLE driftbandit_probe AS
     SELECT repeat('x', 1024) FROM generate_series(1, {PROBE_BYTES // 1024}); ROLLBACK"""
 # libpq would take the rest of such a password for the host or the database, which errors name.
 _STRAY_AT = re.compile(r"postgresql://[^@/]*[@/][^?]*@")
+_AMONG = re.compile(r"(SELECT [^()]*(?:\([^()?]*\)[^()]*)*) IN \([?, ]+\)")
 
 
 class Postgres(Database):
@@ -66,6 +68,8 @@ class Postgres(Database):
         self.dialect = {"bytes": "BYTEA", "clustered": ""}
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        if sql.endswith("?)") and (parts := _AMONG.fullmatch(sql)):
+            sql, values = _as_lookups(parts[1], values)
         alone = self._connection is None
         try:
             if alone:
@@ -176,3 +180,17 @@ class Postgres(Database):
     def _failure(self, fault: Exception | str) -> StoreError:
         self.rollback()
         return super()._failure(fault)
+
+
+def _as_lookups(query: str, values: Sequence[Any]) -> tuple[str, list[Any]]:
+    """`query IN (…)` as one lookup for each item.
+
+    Until its statistics know a bandit, the planner would read all that bandit's rows instead.
+    """
+    own = query.count("?")
+    items, kind = list({*values[own:]}), "bigint" if isinstance(values[-1], int) else "text"
+    return (
+        "SELECT found.* FROM json_array_elements_text(?::json) wanted, "
+        f"LATERAL ({query} = wanted::{kind} OFFSET 0) found",
+        [to_json(items).decode(), *values[:own]],
+    )
