@@ -83,7 +83,12 @@ def plan_cells(plan: Mapping[str, Any], folder: Path) -> list[Cell]:
         for variant in variants:
             policy = variant.get("own") or variant["policy"]
             parameters = PolicySetup(policy, scenario, delay, batch).parameters
-            conditions: dict[str, Any] = {"runs": runs, "seed": seed, "delay": delay, "batch": batch}
+            conditions: dict[str, Any] = {
+                "runs": runs,
+                "seed": seed,
+                "delay": delay,
+                "batch": batch,
+            }
             cell = Cell(setting, parameters=parameters, **variant | conditions)
             cells.setdefault(cell.file_name, cell)
     if (rounds := sum(c.setting.horizon * c.runs for c in cells.values())) > MAX_GRID_ROUNDS:
