@@ -174,6 +174,7 @@ class Delays:
     def remap_arms(self, origins: Sequence[int]) -> None:
         rows = [*origins, len(self.reports) - 1]
         self.arrivals = by_arm(self.arrivals, rows, axis=1)
+        self.arrivals[:, -1] = self.arrivals[:, :-1].sum(axis=1)
         for name in ("reports", "rates", "counts", "tails"):
             setattr(self, name, by_arm(getattr(self, name), rows))
         self.arrived = self.arrived[rows]  # a newcomer's -1 is the last row

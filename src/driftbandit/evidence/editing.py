@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +14,10 @@ from driftbandit.evidence.periods import PER_METRIC, SCATTER, SHIFT, TOTAL
 
 
 def add_counts(
-    evidence: Evidence,
-    time: float,
-    arm: int,
-    trials: float,
-    total: float,
-    squares: float | None,
-    sign: float = 1.0,
+    evidence: Evidence, time: float, arm: int, counts: Sequence[Any], sign: float = 1.0
 ) -> None:
-    """Trials whose outcomes are all in. A sign of -1 takes them out. Call `remeasure` afterwards."""
+    """Trials, their total and any squares. A sign of -1 takes them out. Then call `remeasure`."""
+    trials, total, squares = counts
     if not trials:
         return
     evidence.periods.make_room(evidence.silence)

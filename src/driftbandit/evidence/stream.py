@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from driftbandit.evidence.delays import Delays
 from driftbandit.evidence.evidence import SCATTER, SUM, Evidence, N, read
 from driftbandit.evidence.observer import Observer, needs_table, review
 from driftbandit.evidence.overdue import Timing
+from driftbandit.evidence.periods import routine
 from driftbandit.evidence.plan import replan
 from driftbandit.evidence.playback import has_drifted, untaught
-from driftbandit.kernel import compiled, pack, unpack
+from driftbandit.kernel import compiled, inline, pack, unpack
 from driftbandit.kernel.packing import part
 
 RECENT = 1500.0  # trials, or so many rewards where those are rare
@@ -29,26 +31,21 @@ class Review(NamedTuple):
 
 
 class Stream:
-    """Only the stream that has all of a bandit's decisions `is_timed`, and informs its timing.
-
-    Pass `packed` and the timing to `decide`, `observe` and `prefer`.
-    """
+    """Only the stream that has all of a bandit's decisions `is_timed`, and informs its timing."""
 
     def __init__(self, observer: Observer, timing: Any, is_timed: bool) -> None:
         self.packed, self.timing, self.is_timed = pack(observer), timing, is_timed
-        self.before, self.after, self.offered = observer.before, observer.after, observer.offered
         self.stretches, self.taught = observer.stretches, observer.taught
-        both, moment = (self.packed, timing), (0.0, 0.0, 0, 0)
-        self.decide = compiled(_decide, *both, True, *moment, 0.0, 0.0, 0.0)
-        self.observe = compiled(_observe, *both, True, *moment, 0.0, 0.0, 0.0)
-        self.prefer = compiled(_prefer, self.packed, observer.offered, observer.taught)
+        own, numbers = (self.packed, timing, is_timed), (0.0, 0.0, 0, 0, 0.0, 0.0, 0.0)
+        self.decide, self.observe = bound(decide, own, *numbers), bound(observe, own, *numbers)
+        self.prefer = bound(_prefer, own[:1], observer.offered, observer.taught)
         self.is_planned = observer.plans and observer.by_table
-        self._evidence, self._plan = part(self.packed, "evidence"), part(self.packed, "plan")
-        self._delays = part(timing, "delays")
-        parts = self._evidence, self._delays, 0.0
-        self._review_delays = compiled(_review_delays, *parts, lean=False)
-        self._review = compiled(_review, self.packed, *parts[1:], lean=False)
-        self._replan = compiled(replan, self._plan, *parts, False, lean=False)
+        evidence, self._delays = part(self.packed, "evidence"), part(timing, "delays")
+        heavy = {"lean": False, "nogil": True}
+        self._review = bound(_review, (self.packed, self._delays, is_timed), 0.0, **heavy)
+        planning = part(self.packed, "plan"), evidence, self._delays
+        self._replan = bound(replan, planning, 0.0, False, **heavy)
+        self._calls: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     def view(self) -> Observer:
         """Its arrays are the live ones."""
@@ -60,18 +57,23 @@ class Stream:
         self.__init__(observer, self.timing, self.is_timed)  # type: ignore[misc]
 
     def review(self, now: float) -> Review:
-        if self.is_timed:
-            self._review_delays(self._evidence, self._delays, now)
-        found = Review(*self._review(self.packed, self._delays, now))
+        found = Review(*self._review(now))
         if self.is_planned:
-            self._replan(self._plan, self._evidence, self._delays, now, False)
+            self._replan(now, False)
         return found
 
     def delays(self, now: float) -> Delays:
         """A copy, which is up to date."""
-        packed = pack(copy.deepcopy(unpack(self._delays)))
-        self._review_delays(self._evidence, packed, now)
-        return unpack(packed)
+        arguments = part(self.packed, "evidence"), copy.deepcopy(self._delays), float(now)
+        compiled(_review_delays, *arguments, lean=False)(*arguments)
+        return unpack(arguments[1])
+
+    def imported(self, now: float, arm: int, weight: float, reward: float) -> bool:
+        """A past trial with its outcome, which tells nothing of the delays."""
+        place = self.packed, self.timing, False, now, now, 0, arm
+        is_due = self.decide.func(*place, math.inf, weight, 0.0)
+        self.observe.func(*place, weight, math.nan, reward)
+        return is_due
 
     def withdraw(
         self, made: float, number: int, arm: int, probability: float, weight: float
@@ -100,13 +102,18 @@ class Stream:
         return self._call(_recent, self.packed, now)
 
     def _call(self, driver: Callable[..., Any], packed: Any, *numbers: Any) -> Any:
-        calls = vars(self).setdefault("_calls", {})
-        if driver not in calls:
-            calls[driver] = compiled(driver, packed, self.timing, *numbers, lean=False)
-        return calls[driver](packed, self.timing, *numbers)
+        if driver not in self._calls:
+            self._calls[driver] = compiled(driver, packed, self.timing, *numbers, lean=False)
+        return self._calls[driver](packed, self.timing, *numbers)
 
 
-def _decide(
+def bound(driver: Any, states: tuple[Any, ...], *examples: Any, **options: bool) -> Any:
+    """A compiled driver that has been given its first arguments."""
+    return partial(compiled(driver, *states, *examples, **options), *states)
+
+
+@inline
+def decide(
     observer: Observer,
     timing: Timing,
     is_timed: bool,
@@ -123,7 +130,8 @@ def _decide(
     return observer.decide(made, number, arm, probability, weight, busier)
 
 
-def _observe(
+@inline
+def observe(
     observer: Observer,
     timing: Timing,
     is_timed: bool,
@@ -174,14 +182,17 @@ def _prefer(observer: Observer, available: np.ndarray, out: np.ndarray) -> None:
     observer.plan.probabilities(available, out)
 
 
+@routine
 def _review_delays(evidence: Evidence, delays: Delays, now: float) -> None:
     if evidence.periods.count:
         memory = evidence.window if evidence.is_silent() else 0.0
         delays.review(evidence.periods, now, evidence.window, memory)
 
 
-def _review(observer: Observer, delays: Delays, now: float) -> tuple[Any, ...]:
+def _review(observer: Observer, delays: Delays, is_timed: bool, now: float) -> tuple[Any, ...]:
     evidence = observer.evidence
+    if is_timed:
+        _review_delays(evidence, delays, now)
     has_changed, common = review(observer, delays, now), len(observer.taught)
     rate = delays.rates[common] * (1.0 + delays.tails[common])
     return has_changed, needs_table(observer), rate, evidence.least[0] == evidence.greatest[0]

@@ -64,6 +64,8 @@ def top_two(cells: Cells, sign: float, candidates: np.ndarray) -> np.ndarray | N
     As in top-two sampling (Russo, 2016), a challenger's share falls with its chance of being best.
     The leader's is the root of the sum of their squares (Glynn and Juneja, 2004).
     """
+    if not cells.trials.any():
+        return candidates + 1e-9
     verdict = _standing(cells, sign, candidates, _best(cells, sign, candidates))
     is_rival = candidates & (np.arange(len(candidates)) != verdict.leader)
     if (verdict.leads > verdict.needed + 0.3)[is_rival].all():
@@ -108,7 +110,7 @@ def _standing(cells: Cells, sign: float, candidates: np.ndarray, leader: int) ->
 
 
 def _recurring(cells: Cells, lead: Terms, cycle: float, step: float) -> tuple[float, float] | None:
-    """The part of a cycle in which a rival leads, in both halves of the time, as the leader does in the rest."""
+    """The part of a cycle in which a rival leads, and the leader in the rest, early and late."""
     middles, bins = (cells.starts + cells.ends) / 2 + 3 * DAY, round(cycle / step)
     is_short = cells.ends - cells.starts <= 2 * step
     if np.ptp(middles) < 1.9 * cycle or not is_short.any():

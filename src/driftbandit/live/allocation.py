@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from driftbandit.kernel import compiled, lean_kernel, pack
+from driftbandit.evidence.stream import bound
+from driftbandit.kernel import inline, lean_kernel, pack
 from driftbandit.kernel.random import uniform_at
 from driftbandit.protocol.settings import Settings
 
@@ -20,7 +21,7 @@ _ROUNDING = 1e-12
 class Allocation:
     """After `begin`, ask the learner about the arms `among`, and call `fill`, until that is done.
 
-    An arm with a rank above 0 gets only its probes, unless no arm of a lower rank can take the rest.
+    An arm with a rank above 0 gets only its probes, unless no lower rank can take the rest.
     """
 
     available: np.ndarray
@@ -119,7 +120,7 @@ class Allocation:
 
 
 class Allocator:
-    """Pass `packed` to the calls. `arrays` is the same allocation, as a plain object."""
+    """An allocation's compiled calls. `arrays` is the same allocation, as a plain object."""
 
     def __init__(self, timing: np.ndarray) -> None:
         def blank(kind: type = float) -> np.ndarray:
@@ -137,15 +138,32 @@ class Allocator:
         arrays.baseline[:] = [name == settings.baseline for name in names]
         arrays.floor, arrays.holdout, self.mask = floor, settings.holdout, None
         self.packed = pack(arrays)
-        self.begin = compiled(_begin, self.packed)
-        self.draw = compiled(_draw, self.packed, False, 0.0, 0, 0)
+        self.begin = bound(_begin, (self.packed,))
+        self.draw = bound(draw, (self.packed,), False, 0.0, 0, 0)
+        self.prefer = bound(prefer, (self.packed,), arrays.shares)
+        self.is_held_back = bound(_is_held_back, (self.packed,), 0)
 
 
 def _begin(allocation: Allocation) -> None:
     allocation.begin()
 
 
-def _draw(
+def _is_held_back(allocation: Allocation, arm: int) -> bool:
+    return allocation.rank(arm) > 0.0
+
+
+@inline
+def prefer(allocation: Allocation, shares: np.ndarray) -> None:
+    """Answer in a learner's place, with these shares."""
+    total = 0.0
+    for arm in range(len(shares)):
+        total += shares[arm] * allocation.among[arm]
+    for arm in range(len(shares)):
+        allocation.preferences[arm] = shares[arm] * allocation.among[arm] / total
+
+
+@inline
+def draw(
     allocation: Allocation, held_out: bool, chance: float, seed: int, position: int
 ) -> tuple[int, float]:
     """An arm and its probability, or -1 if the learner must be asked again.

@@ -52,6 +52,7 @@ class Configuration:
         free = (0.0, 1.0) if policy.has(Trait.BOUNDED) else (-MAX_MAGNITUDE, MAX_MAGNITUDE)
         self.bounds: tuple[float, float] = settings.reward_range or free
         self.by_arm, self.is_guarded = bool(settings.arm_feature_kinds), bool(settings.guardrails)
+        self.has_objective = settings.objective is not None
         self.sign = -1.0 if settings.minimize else 1.0
         low, high = settings.reward_range or (0.0, 1.0)
         # The learner maximises (reward - origin) / unit.
@@ -115,26 +116,35 @@ class Configuration:
 
     def reward(self, given: Any, field: str = "reward") -> Value:
         """A caller's reward, checked."""
-        value = self.amount(given, field)
-        if isinstance(value, dict) and (missing := [m for m in self.metrics if m not in value]):
+        value = number = self.amount(given, field)
+        if isinstance(value, dict):
+            self._check_complete(value, field)
+            number = self.weigh(value)
+        if not self.bounds[0] <= number <= self.bounds[1]:
+            self.check_range(number, field)
+        return value
+
+    def _check_complete(self, value: dict[str, float], field: str) -> None:
+        if missing := [metric for metric in self.metrics if metric not in value]:
             unknown = [name for name in value if name not in self.metrics]
             hint = f" The bandit's settings have no metric {unknown[0]!r}." if unknown else ""
             raise InputError(f"{field}.{missing[0]} is missing.{hint}")
-        self.check_range(self.weigh(value), field)
-        return value
 
-    def amount(self, given: Any, field: str) -> Value:
+    def amount(self, given: Any, field: str) -> Any:
         """A number or some of the metrics, whichever this bandit takes."""
-        if self.settings.objective is None:
-            if hasattr(given, "keys"):
-                raise InputError(f"{field} must be a number. To give metrics, set objective.")
-            return converted(field, as_number, given)
+        if not self.has_objective:
+            try:
+                return as_number(given)
+            except ValueError as error:
+                hint = " To give metrics, set objective." * hasattr(given, "keys")
+                raise InputError(f"{field} {error}.{hint}") from None
         if not hasattr(given, "keys"):
             names = ", ".join(self.metrics)
             raise InputError(f"{field} must be a mapping of {names}, not {shown(given)}.")
         value = converted(field, as_metrics, given)
         for name in value if self.settings.metrics else ():
-            self._check_metric(field, name)
+            if name not in self.metrics:
+                self._check_metric(field, name)
         return value
 
     def check_range(self, reward: float, field: str) -> None:

@@ -10,13 +10,13 @@ import numpy as np
 
 from driftbandit.errors import InputError, suggestion
 from driftbandit.evidence import estimates
-from driftbandit.evidence.comparisons import cells_of, differences
+from driftbandit.evidence.comparisons import differences
 from driftbandit.evidence.delays import Delays
 from driftbandit.evidence.observer import Observer
 from driftbandit.evidence.results import Experiment
 from driftbandit.limits import MAX_MAGNITUDE
 from driftbandit.live.calls.decisions import probabilities
-from driftbandit.live.calls.requests import Request
+from driftbandit.live.calls.requests import request_of
 from driftbandit.live.guardrails import SHARED
 from driftbandit.live.learning.segments import Segment
 from driftbandit.live.state.state import State
@@ -36,9 +36,8 @@ class View:
         self.observer: Observer = copy.deepcopy(segment.stream.view())
         self.delays: Delays = learning.pool.stream.delays(now)
         self.changes, self.arms = learning.changes.listed(name), list(_arms(state, segment))
-        self.lift = None
-        if learning.lift and state.settings.holdout and name is None:
-            self.lift = copy.deepcopy(learning.lift.view().evidence), learning.lift.delays(now)
+        has_lift = state.settings.holdout and name is None
+        self.lift = learning.lift.cells(now) if learning.lift and has_lift else None
         counts, is_met = segment.counts, None
         if state.settings.guardrails:
             broken = learning.guardrails.tests["broken"].any(axis=2) | ~np.array(state.active)
@@ -46,15 +45,9 @@ class View:
             is_met = not (rows | broken[SHARED]).all(axis=1).any()
         waiting = sum(count for day, count in state.waiting.items() if not has_waited_out(day, now))
         self.totals = Stats(
-            *(
-                counts.decisions,
-                counts.rewards,
-                counts.pending,
-                counts.expired,
-                state.refused,
-                {},
-                [],
-            ),
+            *(counts.decisions, counts.rewards, counts.pending, counts.expired, state.refused),
+            arms={},
+            changes=[],
             cancelled=counts.cancelled,
             guardrails_met=is_met,
             default_reward=copy.copy(learning.default),
@@ -107,7 +100,7 @@ class View:
     def _lift(self) -> Interval | None:
         if self.lift is None:
             return None
-        found = differences(cells_of([self.lift[0]], self.lift[1], 0, self.now), 1)
+        found = differences(self.lift, 1)
         value, *ends = (self.config.sign * float(part[0]) + 0.0 for part in found[:3])
         return Interval(_known(value) or 0.0, min(ends), max(ends))
 
@@ -119,10 +112,8 @@ class View:
         firsts = np.unique(
             (traffic.sum(axis=1).cumsum() - traffic.sum(axis=1)) // size, return_index=True
         )[1]
-        traffic, starts = (
-            np.add.reduceat(traffic, firsts),
-            self.observer.evidence.periods.spans["start"][firsts],
-        )
+        traffic = np.add.reduceat(traffic, firsts)
+        starts = self.observer.evidence.periods.spans["start"][firsts]
         shares = traffic / np.maximum(traffic.sum(axis=1, keepdims=True), 1.0)
         leader, since = None, 0
         for span in range(len(shares) - LEAD_SPANS + 1):
@@ -167,16 +158,14 @@ def _arms(state: State, segment: Segment) -> Iterator[ArmStats]:
     chances: list[Any] = [None] * len(state.names)
     known = (config.settings.arm_features or {}).keys()
     if not config.contextual or (known >= state.arms.keys() and not config.settings.features):
-        chances = probabilities(state, Request(state.active, segment=segment.name))
-    names, overdue = (
-        [None, *learning.segments.by_name],
-        learning.setup.allocator.arrays.timing["wanted"],
-    )
+        chances = probabilities(state, request_of(state.active, segment.name))
+    names = [None, *learning.segments.by_name]
+    overdue = learning.setup.allocator.arrays.timing["wanted"]
     broken: list[dict[str, list[str]]] = [{} for _ in state.names]
-    for row, arm, limit in np.argwhere(guardrails.tests["broken"]).tolist():
+    for row, number, limit in np.argwhere(guardrails.tests["broken"]).tolist():
         if None in (segment.name, names[row]) or names[row] == segment.name:
-            places = broken[arm].setdefault(config.metrics[guardrails.limits[limit]["metric"]], [])
-            places += filter(None, [names[row]])
+            metric = config.metrics[guardrails.limits[limit]["metric"]]
+            broken[number].setdefault(metric, []).extend(filter(None, [names[row]]))
     for arm, counts in zip(state.arms.values(), segment.arm_counts, strict=True):
         yield ArmStats(
             *(None, None, None, 0.0, chances[arm.number]),

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from driftbandit.protocol.values import Context, Value
 
+new: Any = tuple.__new__  # makes a named tuple from all its fields, in half the time
+
 
 class Holdout(NamedTuple):
     """A decision or a key's term was held out with probability `share`, or was not."""
@@ -115,7 +117,7 @@ class Unmatched(NamedTuple):
     """
 
     time: float
-    count: int
+    rewards: int
     since: float | None = None
 
 

@@ -39,6 +39,7 @@ MAX_SEGMENTS = 1_000
 MAX_TIME = 1e11  # seconds since 1970: the year 5138, or any date since 1973 in milliseconds
 
 T = TypeVar("T")
+_PLAIN_NUMBERS = frozenset((float, int, bool))
 STRICT = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
 
@@ -105,7 +106,7 @@ def as_key(key: Any) -> str:
 
 def as_number(value: Any) -> float:
     try:
-        number = float(value) if type(value) in (float, int, bool) else _as_float(value)
+        number = float(value) if type(value) in _PLAIN_NUMBERS else _as_float(value)
         if -MAX_MAGNITUDE <= number <= MAX_MAGNITUDE:
             return number
     except (ValueError, OverflowError):
@@ -117,7 +118,7 @@ def as_number(value: Any) -> float:
 def as_time(value: Any) -> float:
     """A datetime, its ISO text, or seconds since 1970. One without a zone is in local time."""
     try:
-        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        moment: Any = datetime.fromisoformat(value) if isinstance(value, str) else value
         if getattr(getattr(moment, "dtype", None), "kind", None) == "M":  # NumPy's are in UTC
             moment = moment.astype("datetime64[us]").astype(float) / 1e6
         seconds = moment.timestamp() if isinstance(moment, datetime) else as_number(moment)

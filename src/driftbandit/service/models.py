@@ -116,9 +116,7 @@ class RewardBatch(Arguments):
 
 class Calls(Arguments):
     calls: _Calls = Field(description="Each is a `method` and the body of that method's route.")
-    skew: Number = Field(
-        0.0, description="Seconds by which the caller's clock is behind."
-    )
+    skew: Number = Field(0.0, description="Seconds by which the caller's clock is behind.")
 
 
 class Problem(BaseModel):

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from driftbandit.evidence import stream
 from driftbandit.evidence.learner import Wrapped
 from driftbandit.evidence.observer import Observer
 from driftbandit.evidence.overdue import Timing
 from driftbandit.evidence.results import results_of
-from driftbandit.kernel import compiled, inline, pack
+from driftbandit.evidence.stream import decide, observe
+from driftbandit.kernel import compiled, pack
 from driftbandit.kernel.packing import is_compilable
-from driftbandit.live.allocation import Allocation, _draw
+from driftbandit.live.allocation import Allocation, draw, prefer
 from driftbandit.live.bandit import Bandit
 from driftbandit.live.calls.administration import new_bandit
 from driftbandit.live.configuration import OwnPolicies, given_settings
@@ -33,8 +33,6 @@ from driftbandit.simulation.visits import Visits
 
 _NO_SHARES = np.zeros(0)  # unless the goal is to decide, and that is still open
 _NOTHING, _OUTCOME, _DECISION = range(3)  # what a review is due after
-_decide, _observe = inline(stream._decide), inline(stream._observe)
-inline(_draw)
 
 
 class Site:
@@ -205,7 +203,7 @@ def _serve_bandit(
             reward = min(max(reward, wrapped.least), wrapped.greatest)
             answers, heard_zero = answers + 1, heard_zero or reward <= 0.0
             allocation.tried[arm] = True
-            if _observe(observer, timing, True, now, made, visit + 1, arm, 1.0, math.nan, reward):
+            if observe(observer, timing, True, now, made, visit + 1, arm, 1.0, math.nan, reward):
                 due = _OUTCOME
             if not observer.by_table:
                 rounds = wrapped.learn(arm, reward, visits.chances[visit], visit + 1)
@@ -214,28 +212,19 @@ def _serve_bandit(
         arm, chance, number = -1, 0.0, visits.count + 1
         while arm < 0:
             if len(shares):
-                _share(shares, allocation.among, allocation.preferences)
+                prefer(allocation, shares)
             elif is_planned:
                 observer.plan.probabilities(allocation.among, allocation.preferences)
             else:
                 wrapped.prefer()
-            arm, chance = _draw(allocation, False, 0.0, seed, visits.count)
+            arm, chance = draw(allocation, False, 0.0, seed, visits.count)
         visits.chances[visits.count] = chance
         visits.serve(arms[arm])
         if not is_planned:
             rounds = wrapped.played(arm, number)
-        if _decide(observer, timing, True, now, now, number, arm, chance, 1.0, 0.0):
+        if decide(observer, timing, True, now, now, number, arm, chance, 1.0, 0.0):
             due = _DECISION
     return due, visits.count, visits.now, answers, heard_zero, rounds >= last_round
-
-
-@inline
-def _share(shares: np.ndarray, among: np.ndarray, out: np.ndarray) -> None:
-    total = 0.0
-    for arm in range(len(out)):
-        total += shares[arm] * among[arm]
-    for arm in range(len(out)):
-        out[arm] = shares[arm] * among[arm] / total
 
 
 class Platform(Site):

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from itertools import compress
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -17,7 +18,7 @@ from driftbandit.live.ledger.ledger import ALIAS, RETRY, Term, alias_key
 from driftbandit.live.state.journal import Journal
 from driftbandit.live.state.state import State
 from driftbandit.protocol.draws import is_held_out, race
-from driftbandit.protocol.events import PLAIN, Decided, Details, Holdout
+from driftbandit.protocol.events import PLAIN, Decided, Details, Holdout, new
 from driftbandit.protocol.requests import LocalDecision
 from driftbandit.protocol.results import Decision
 
@@ -49,40 +50,26 @@ class Decider:
             return earlier[1]
         more: dict[str, Any] = {"position": 1} if n else {}
         if request.force:
-            decision, group = (
-                self._record(request, request.force, 1.0, more | {"forced": True}),
-                None,
-            )
+            more["forced"] = True
+            arm, chance, group, term = request.force, 1.0, None, None
         elif request.key is None:
-            group = self._group(None) if state.settings.holdout else None
+            group, term = self._group(None) if state.settings.holdout else None, None
             arm, chance, group = self._draw(state, request, group)
-            decision = self._record(
-                request, arm, chance, more | {"holdout": group.holdout} if group else more
-            )
         else:
-            decision, group = self._visit(state, request, more)
-        decisions = [decision]
-        for position in range(2, n + 1):
-            left = [
-                free and name != decision.arm
-                for free, name in zip(request.available, state.names, strict=True)
-            ]
-            request = request._replace(available=left, key=None, digest=None)
+            arm, chance, group, term = self._visit(state, request, more)
+        if group:
+            more["holdout"] = group.holdout
+        decisions = [self._record(request, arm, chance, more, term)]
+        while len(decisions) < n:
+            request.available, request.key, request.digest = list(request.available), None, None
+            request.available[state.arms[arm].number] = False
             arm, chance, group = self._draw(state, request, group)
-            more = {
-                "position": position,
-                "fallback": fallback or None,
-                "holdout": group and group.holdout,
-            }
-            decisions.append(
-                decision := self._record(
-                    request, arm, chance, more | {"forced": bool(request.force) or None}
-                )
-            )
+            more = {"position": len(decisions) + 1, "fallback": fallback or None}
+            more |= {"holdout": group and group.holdout, "forced": bool(request.force) or None}
+            decisions.append(self._record(request, arm, chance, more, None))
         if request.retry:
-            journal.ledger.put(
-                RETRY, request.retry, (journal.now, request.content, decisions), journal.now
-            )
+            answer = journal.now, request.content, decisions
+            journal.ledger.put(RETRY, request.retry, answer, journal.now)
         return decisions
 
     def record_local(self, request: Request, local: LocalDecision) -> None:
@@ -90,7 +77,7 @@ class Decider:
         more: dict[str, Any] = {"made_at": journal.now - local.age, "position": local.position}
         more |= {"fallback": local.fallback or None, "forced": local.forced or None}
         if local.fallback or (local.position or 1) > 1:
-            request = request._replace(key=None, digest=None)
+            request.key = request.digest = None
         if request.digest and not local.forced:
             person = keys.person_of(journal, request.digest)[1]
             term = keys.running_term(state, person, more["made_at"])
@@ -104,48 +91,31 @@ class Decider:
 
     def _visit(
         self, state: State, request: Request, more: dict[str, Any]
-    ) -> tuple[Decision, Group | None]:
-        """A key keeps its arm, unless that cannot be chosen, or is held back while another is not."""
-        person = keys.person_of(self.journal, request.digest)[1]  # type: ignore[arg-type]
-        term, group = keys.running_term(state, person, self.journal.now), None
-        if term is None:
+    ) -> tuple[str, float, Group | None, Term | None]:
+        """A key keeps its term, unless its arm cannot be chosen, or another is held back less."""
+        person = keys.person_of(self.journal, request.digest or "")[1]
+        if (term := keys.running_term(state, person, self.journal.now)) is None:
             group = self._group(request.key) if state.settings.holdout else None
-        else:
-            trial, arm = term.trial, state.arm_of(term.trial)
-            if holdout := trial.details.holdout:  # a key stays in its group, even if it changes arm
-                group = Group(holdout, float(holdout.held_out))
-            is_kept = arm is not None and request.available[arm.number]
-            if (
-                is_kept
-                and not (holdout and holdout.held_out)
-                and (better := _healthier(state, request, arm.number))
-            ):  # type: ignore[union-attr]
-                is_kept, request = False, request._replace(available=better)
-            if is_kept:
-                return self._record(
-                    request, trial.arm, trial.probability, more | {"holdout": holdout}, term
-                ), group
-            if holdout and state.settings.holdout:
-                more["unit"] = trial.details.unit or (
-                    state.made_at(trial),
-                    trial.number,
-                    term.counted,
-                )
-            else:
-                group = None
-        name, chance, group = self._draw(state, request, group, term.trial.arm if term else "")
-        return self._record(
-            request, name, chance, more | {"holdout": group and group.holdout}
-        ), group
+            return *self._draw(state, request, group), None
+        trial, arm, offered = term.trial, state.arm_of(term.trial), request.available
+        holdout = trial.details.holdout  # a key stays in its group, even if it changes arm
+        group = holdout and Group(holdout, float(holdout.held_out))
+        if arm and offered[arm.number]:
+            is_held = holdout and holdout.held_out
+            if is_held or not (better := _healthier(state, request, arm.number)):
+                return trial.arm, trial.probability, group, term
+            request.available = better
+        if not (holdout and state.settings.holdout):
+            return *self._draw(state, request, None, trial.arm), None
+        more["unit"] = trial.details.unit or (state.made_at(trial), trial.number, term.counted)
+        return *self._draw(state, request, group, trial.arm), None
 
     def _group(self, key: str | None) -> Group:
         state, share = self.journal.state, self.journal.state.settings.holdout
         if key is not None:
             return Group(Holdout(is_held_out(state.salt, key, share), share), share)
-        return Group(
-            Holdout(bool(uniform_at(self.seed ^ _HOLDOUT_STREAM, state.draws) < share), share),
-            share,
-        )
+        luck = uniform_at(self.seed ^ _HOLDOUT_STREAM, state.draws)
+        return Group(Holdout(bool(luck < share), share), share)
 
     def _draw(
         self, state: State, request: Request, group: Group | None, leaving: str = ""
@@ -153,19 +123,16 @@ class Decider:
         """An arm, and exactly the chance that it had."""
         held_out, held = (group.holdout.held_out, group.chance) if group else (False, 0.0)
         number, chance = _allocate(state, request, held_out, held, self.seed)
-        name, arrays = state.names[number], state.learning.setup.allocator.arrays
         if request.key is not None:
-            chances = (arrays.held if held_out else arrays.shares).tolist()
-            name = race(state.salt, request.key, zip(state.names, chances, strict=True), leaving)
-            number = state.arms[name].number
-            chance = min(
-                float(held * arrays.held[number] + (1 - held) * arrays.shares[number]), 1.0
-            )
-        return (
-            name,
-            chance,
-            group and Group(group.holdout, held * float(arrays.held[number]) / chance),
-        )
+            arrays = state.learning.setup.allocator.arrays
+            holdout, rest = arrays.held.tolist(), arrays.shares.tolist()
+            chances = zip(state.names, holdout if held_out else rest, strict=True)
+            number = state.arms[race(state.salt, request.key, chances, leaving)].number
+            chance = min(held * holdout[number] + (1 - held) * rest[number], 1.0)
+        if group:
+            held *= state.learning.setup.allocator.arrays.held.item(number)
+            group = Group(group.holdout, held / chance)
+        return state.names[number], chance, group
 
     def _record(
         self,
@@ -173,43 +140,40 @@ class Decider:
         arm: str,
         probability: float,
         more: dict[str, Any],
-        term: Term | None = None,
+        term: Term | None,
         local_id: str | None = None,
     ) -> Decision:
-        journal, state = self.journal, self.journal.state
-        available, context, segment, arm_features, _, digest = request[:6]
+        journal, available, digest = self.journal, request.available, request.digest
+        state, ledger, now = journal.state, journal.ledger, journal.now
         if available is not state.active and available != state.active:
-            more["available"] = [n for n, free in zip(state.names, available, strict=True) if free]
+            more["available"] = list(compress(state.names, available))
         if state.config.by_arm:
             standing = state.settings.arm_features or {}
-            more["arm_features"] = ({arm: standing[arm]} if arm in standing else {}) | (
-                arm_features or {}
-            )
+            own = {arm: standing[arm]} if arm in standing else {}
+            more["arm_features"] = own | (request.arm_features or {})
         if digest:
             digest, person = keys.person_of(journal, digest)
-            if term is None:
-                more |= {"key": digest, "visit": 1, "earlier": keys.earlier(state, person, arm)}
-            else:
-                more |= {"key": digest, "visit": term.visits + 1, "term": term.trial.number}
-        details = (
-            Details(segment, context=context, **more)
-            if more or segment or context is not None
-            else PLAIN
-        )
-        number, id = journal.ledger.new_id(state, journal.now)
-        journal.write(
-            made := Decided(journal.now, local_id or id, number, arm, probability, details)
-        )
-        journal.ledger.add(made)
+            more["key"], more["visit"] = digest, term.visits + 1 if term else 1
+            if term:
+                more["term"] = term.trial.number
+            elif person.terms:
+                more["earlier"] = keys.earlier(state, person, arm)
+        details = PLAIN
+        if more or request.segment or request.context is not None:
+            details = Details(request.segment, context=request.context, **more)
+        number, id = ledger.new_id(state, now)
+        id = local_id or id
+        journal.write(made := new(Decided, (now, id, number, arm, probability, details)))
+        ledger.add(made)
         if local_id:
-            journal.ledger.put(ALIAS, alias_key(state, local_id), number, journal.now)
+            ledger.put(ALIAS, alias_key(state, local_id), number, now)
         if digest:
             keys.visit(journal, digest, person, term, made)
         if state.config.contextual and state.draws % SETTLE_EVERY == 0:
             settle(journal)
         if state.max_pending and (excess := state.counts.pending - state.max_pending) > 0:
             expire(journal, excess)
-        return Decision(made.id, arm, probability)
+        return new(Decision, (id, arm, probability))
 
 
 def probabilities(state: State, request: Request) -> list[float]:
@@ -238,10 +202,10 @@ def _allocate(
         rows = learning.setup.encoder.for_request(request.context, request.arm_features)
     if state.config.is_guarded:
         _restrict(state, request.segment)
-    allocator.begin(allocator.packed)
+    allocator.begin()
     while True:
         learning.prefer(request.segment, rows)
-        drawn = allocator.draw(allocator.packed, held_out, held, seed, state.draws)
+        drawn = allocator.draw(held_out, held, seed, state.draws)
         if drawn[0] >= 0:
             return drawn
 
@@ -255,12 +219,11 @@ def _healthier(state: State, request: Request, arm: int) -> list[bool] | None:
     """The available arms that are held back least, if this one is held back clearly more."""
     if state.config.is_guarded:
         _restrict(state, request.segment)
-    arrays = state.learning.setup.allocator.arrays
-    if not (arrays.ranks[arm] or arrays.timing[arm]["wanted"]):
+    allocator = state.learning.setup.allocator
+    if not allocator.is_held_back(arm):
         return None
-    ranks = np.where(
-        request.available, np.where(arrays.timing["wanted"], 1e300, arrays.ranks), np.inf
-    )
+    ranks = np.where(allocator.arrays.timing["wanted"], 1e300, allocator.arrays.ranks)
+    ranks = np.where(request.available, ranks, np.inf)
     return (ranks == ranks.min()).tolist() if ranks[arm] > ranks.min() + 0.1 else None
 
 

@@ -7,7 +7,7 @@ from driftbandit.live.state.journal import Journal
 from driftbandit.live.state.state import State
 from driftbandit.live.state.transitions import usual_visits
 from driftbandit.protocol import events
-from driftbandit.protocol.events import Decided
+from driftbandit.protocol.events import Decided, new
 from driftbandit.protocol.values import Value
 
 MOST_TERMS, MOST_ORDERS = 8, 20  # that a person keeps
@@ -68,32 +68,29 @@ def visit(journal: Journal, digest: str, person: Person, term: Term | None, made
     """Begin a term, or go on with this one."""
     state, time = journal.state, made.details.made_at or made.time
     if term is None:
-        trial = (
-            made._replace(details=made.details._replace(available=None))
-            if made.details.available
-            else made
-        )
-        term = Term(trial, time, time, time, made.id)
+        if made.details.available:
+            made = made._replace(details=made.details._replace(available=None))
+        term = Term(made, time, time, time, made.id)
     else:
-        is_latest = time >= term.visited
-        renewed = max(time, term.renewed) if state.settings.sticky_renew else term.renewed
-        latest = (
-            (time, made.id, term.latest)
-            if is_latest
-            else (term.visited, term.latest, term.previous)
-        )
-        term = Term(term.trial, min(term.start, time), renewed, *latest, term.visits + 1, *term[7:])
+        trial, start, renewed, visited, latest, _, visits, *worth = term
+        renewed = max(time, renewed) if state.settings.sticky_renew else renewed
+        last = (time, made.id, latest) if time >= visited else term[3:6]
+        term = new(Term, (trial, min(start, time), renewed, *last, visits + 1, *worth))
     keep(journal, digest, person, term)
 
 
 def keep(journal: Journal, digest: str, person: Person, term: Term) -> None:
     """Store a person with this term in place of its older form. One with no visits is dropped."""
-    terms = [one for one in person.terms if one.trial.number != term.trial.number]
-    terms = [*terms[1 - MOST_TERMS :], term] if term.visits else terms
-    journal.ledger.put(PERSON, digest, Person(tuple(terms), person.orders), journal.now)
+    terms, number = person.terms, term.trial.number
+    if terms and terms[-1].trial.number == number:
+        terms = terms[:-1]
+    elif terms:
+        terms = tuple(one for one in terms if one.trial.number != number)
+    terms = (*terms[1 - MOST_TERMS :], term) if term.visits else terms
+    journal.ledger.put(PERSON, digest, new(Person, (terms, person.orders, None, 0.0)), journal.now)
 
 
-def credited(state: State, term: Term, amount: Value, rewards: int) -> Term:
+def credited(state: State, term: Term, amount: Value, rewards: int, id: str) -> Term:
     """With a default reward, a term is worth what its visits earned in all. Without, their mean.
 
     One with far more visits or orders than the rest, such as the key "undefined", is scaled down.
@@ -107,7 +104,7 @@ def credited(state: State, term: Term, amount: Value, rewards: int) -> Term:
         surplus = plus(total, default, -rewards)
         scale = min(usual_visits(state) / max(term.visits, rewards), 1.0)
         value = total if rewards == 1 and scale == 1.0 else plus(default, surplus, scale)
-    return term._replace(rewards=rewards, total=total, counted=value)
+    return new(Term, (*term[:7], rewards, total, value, id))
 
 
 def link(journal: Journal, first: str, second: str) -> bool:
@@ -121,9 +118,8 @@ def link(journal: Journal, first: str, second: str) -> bool:
     ]
     terms.sort(key=lambda term: term.visited)
     orders = sorted((*member.orders, *visitor.orders), key=lambda order: order.time)
-    journal.ledger.put(
-        PERSON, other, Person(tuple(terms[-MOST_TERMS:]), tuple(orders[-MOST_ORDERS:])), now
-    )
+    both = Person(tuple(terms[-MOST_TERMS:]), tuple(orders[-MOST_ORDERS:]))
+    journal.ledger.put(PERSON, other, both, now)
     journal.ledger.put(PERSON, one, Person(same_as=other, linked=now), now)
     journal.write(events.Ticked(now))
     return True

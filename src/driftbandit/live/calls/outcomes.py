@@ -5,6 +5,7 @@ whose decision has not come is kept, and joined to it when it does.
 """
 
 import json
+import math
 from typing import Any
 
 from driftbandit.errors import Conflict, ExpiredDecision, InputError, UnknownDecision
@@ -18,7 +19,9 @@ from driftbandit.live.ledger.ledger import (
     WAITING,
     Order,
     Outcome,
+    Person,
     Term,
+    may_be_id,
 )
 from driftbandit.live.metrics import alike, plus, times
 from driftbandit.live.state.journal import Journal
@@ -26,7 +29,7 @@ from driftbandit.live.state.state import plain_digest
 from driftbandit.protocol import events
 from driftbandit.protocol.events import Decided
 from driftbandit.protocol.results import LOCAL_PREFIX, RETRY_PREFIX
-from driftbandit.protocol.values import MAX_TEXT, Value, as_key, as_text, as_time, converted, shown
+from driftbandit.protocol.values import Value, as_key, as_text, as_time, converted, shown
 
 MAX_WAITING, MAX_WAITING_EACH = 10**6, 100  # outcomes: in all, and for one decision or key
 AHEAD = 3600.0  # seconds by which a caller's clock may lead the bandit's
@@ -37,12 +40,12 @@ class NothingToRefund(Conflict):
 
 
 def reward(journal: Journal, id: Any, given: Any, time: Any = None, wait: bool = False) -> bool:
-    value, config = _checked_reward(journal.state.config, given)
+    value = journal.state.config.reward(given)
     when = journal.now if time is None else happened(journal, time)
     if wait and _is_to_come(journal, id):
         return _wait(journal, id, ["reward", id, value, when])
     if made := _unrewarded(journal, id, value, when):
-        credit(journal, config, made, value)
+        credit(journal, made, value)
         if journal.state.waiting:
             join_waiting(journal, id)
     return made is not None
@@ -53,17 +56,16 @@ def reward_all(journal: Journal, items: list[Any]) -> int:
     for place, item in enumerate(items):
         try:
             id, given, time = _item(item)
-            value, config = _checked_reward(config, given)
-            made = _unrewarded(
-                journal, id, value, journal.now if time is None else happened(journal, time)
-            )
+            if type(value := config.reward(given)) is dict and config.settings.metrics is None:
+                config = config.changed({"metrics": list(value)})
+            when = journal.now if time is None else happened(journal, time)
+            made = _unrewarded(journal, id, value, when)
             if made and new.setdefault(id, (made, value))[1] != value:
                 raise Conflict(f"reward: decision {id} already has {new[id][1]}, not {value}.")
         except InputError as error:
             raise type(error)(f"rewards[{place}]: {error}") from None
     for id, (made, value) in new.items():
-        credit(journal, config, made, value)
-        config = journal.state.config
+        credit(journal, made, value)
         if journal.state.waiting:
             join_waiting(journal, id)
     return len(new)
@@ -87,7 +89,7 @@ def reward_key(
     name = None if name is None else converted("idempotency_key", as_key, name)
     is_order = name is not None and not name.startswith(RETRY_PREFIX)
     is_refund = is_order and _is_refund(journal, given)
-    value = _amount(config, given, "reward") if is_refund else _checked_reward(config, given)[0]
+    value = _amount(config, given, "reward") if is_refund else config.reward(given)
     names = name and [
         receipt_key(journal, plain, name),
         is_order and journal.state.digest(f"order\0{name}"),
@@ -141,11 +143,10 @@ def withdraw(journal: Journal, made: Decided) -> None:
 
 
 def join_waiting(journal: Journal, *targets: str | None) -> None:
-    """Give the outcomes that waited for these decisions or keys, in the order in which they happened."""
+    """Give the outcomes that waited for these decisions or keys, in the order of their times."""
     for target in filter(None, targets) if journal.state.waiting else ():
-        if not (
-            calls := journal.ledger.get(WAITING, key := journal.state.digest(f"waiting\0{target}"))
-        ):
+        key = journal.state.digest(f"waiting\0{target}")
+        if not (calls := journal.ledger.get(WAITING, key)):
             continue
         journal.ledger.put(WAITING, key, None, journal.now)
         for since, (kind, *arguments) in sorted(
@@ -198,19 +199,13 @@ def _order(
     if is_refund:  # of the latest order before it
         paid = [t for t in person.terms if t.paid and t.start <= when + keys.SKEW]
         term = term if term and term.paid else max(paid, key=lambda t: t.start, default=term)
-    is_over = (
-        term
-        and not is_refund
-        and when >= max(keys.ends(state, term), term.visited + state.expire_after)
-    )
+    ends = max(keys.ends(state, term), term.visited + state.expire_after) if term else math.inf
+    is_over = when >= ends and not is_refund
     if wait and (term is None or is_over or (is_refund and not term.paid)):
         return _wait(journal, digest, ["order", digest, value, names, is_refund, when])
     if term is None:
-        raise UnknownDecision(
-            "key: this bandit has no recent decision for it"
-            + " before that time" * bool(person.terms)
-            + "."
-        )
+        before = " before that time" * bool(person.terms)
+        raise UnknownDecision(f"key: this bandit has no recent decision for it{before}.")
     if is_refund and not term.paid:
         raise NothingToRefund("key: it has no order to refund. Use adjust, with an id.")
     if is_over:
@@ -224,21 +219,15 @@ def _order(
 
 
 def _credit_term(journal: Journal, digest: str, term: Term, order: Order, is_refund: bool) -> bool:
-    id = (
-        term.paid
-        if is_refund
-        else term.latest
-        if term.visited <= order.time + keys.SKEW
-        else term.trial.id
-    )
-    made, outcome = journal.ledger.find(journal.state, id) or (None, EXPIRED)  # type: ignore[arg-type]
+    id = term.latest if term.visited <= order.time + keys.SKEW else term.trial.id
+    id = term.paid or id if is_refund else id
+    made, outcome = journal.ledger.find(journal.state, id) or (None, EXPIRED)
     if made is not None and outcome is None:
-        credit(journal, _checked_reward(journal.state.config, order.value)[1], made, order.value)
+        credit(journal, made, order.value)
     elif order.name or isinstance(outcome, str):
-        is_known = made is not None and outcome != CANCELLED
-        add_amount(
-            journal, made if is_known else term.trial, outcome if is_known else EXPIRED, order.value
-        )  # type: ignore[arg-type]
+        if made is None or outcome == CANCELLED:
+            made, outcome = term.trial, EXPIRED
+        add_amount(journal, made, outcome, order.value)
     elif outcome == order.value:
         return False
     else:
@@ -248,33 +237,30 @@ def _credit_term(journal: Journal, digest: str, term: Term, order: Order, is_ref
         )
     person = journal.ledger.get(PERSON, digest)
     orders = [one for one in person.orders if one[:3] != order[:3]][1 - keys.MOST_ORDERS :]
-    journal.ledger.put(
-        PERSON, digest, person._replace(orders=(*orders, order._replace(decision=id))), journal.now
-    )
+    orders.append(Order(order.name, order.time, order.value, id))
+    journal.ledger.put(PERSON, digest, Person(person.terms, tuple(orders)), journal.now)
     return True
 
 
-def credit(
-    journal: Journal, config: Configuration, made: Decided, value: Value, before: Outcome = None
-) -> None:
+def credit(journal: Journal, made: Decided, value: Any, before: Any = None) -> None:
     """A first reward, or with what the decision had `before`, an amount to add."""
-    now, details, is_first = journal.now, made.details, before is None
-    if config is not journal.state.config:
-        journal.write(events.Configured(now, {"metrics": config.metrics}))
+    now, details, is_first, amount = journal.now, made.details, before is None, value
+    if type(value) is dict:
+        amount, settings = journal.state.config.weigh(value), journal.state.settings
+        if settings.objective and settings.metrics is None:  # the first reward fixes their names
+            journal.write(events.Configured(now, {"metrics": list(value)}))
     trial: Any = None if details.fallback or details.forced else made
-    before = None if isinstance(before, str) else before
+    before = None if type(before) is str else before
     after = value if before is None else plus(before, value)
     if details.key:
         if term := keys.term_of(journal, made):
-            credited = keys.credited(journal.state, term, value, int(is_first))._replace(
-                paid=made.id
-            )
+            credited = keys.credited(journal.state, term, value, int(is_first), made.id)
             keys.keep(journal, *keys.person_of(journal, details.key), credited)
-            trial, before, after = trial and term.trial, term.counted, credited.counted  # type: ignore[assignment]
+            trial, before, after = trial and term.trial, term.counted, credited.counted
         elif is_first and details.term:
             trial = None
     kind = events.Rewarded if is_first else events.Adjusted
-    journal.write(kind(now, made, config.weigh(value), value, trial, before, after))
+    journal.write(events.new(kind, (now, made, amount, value, trial, before, after)))
     if is_first:
         journal.ledger.settle(made, value)
 
@@ -289,14 +275,13 @@ def add_amount(journal: Journal, made: Decided, first: Outcome, amount: Value) -
                 f"amount: decision {made.id} was rewarded when the metrics were different."
             )
         config.check_range(config.weigh(total := plus(before, amount)), "the adjusted reward")
-    credit(journal, config, made, amount, EXPIRED if before is None else before)
+    credit(journal, made, amount, EXPIRED if before is None else before)
     journal.ledger.put(RECEIPT, key, total, journal.now)
 
 
 def _found(journal: Journal, id: Any) -> tuple[Decided | None, Outcome]:
-    if isinstance(id, str) and len(id) <= MAX_TEXT and id.isascii():
-        if found := journal.ledger.find(journal.state, id):
-            return found
+    if isinstance(id, str) and (found := journal.ledger.find(journal.state, id)):
+        return found
     raise UnknownDecision(f"id: this bandit made no decision {shown(id)}.")
 
 
@@ -338,9 +323,7 @@ def _reward_of(journal: Journal, id: str, outcome: Outcome, offered: Value) -> V
 
 def _is_to_come(journal: Journal, id: Any) -> bool:
     """Only a client's own decision can be outrun by its outcome."""
-    is_local = (
-        isinstance(id, str) and id.startswith(LOCAL_PREFIX) and len(id) <= MAX_TEXT and id.isascii()
-    )
+    is_local = isinstance(id, str) and id.startswith(LOCAL_PREFIX) and may_be_id(id)
     return is_local and journal.ledger.find(journal.state, id) is None
 
 
@@ -382,24 +365,16 @@ def _is_refund(journal: Journal, given: Any) -> bool:
     return bool(sells) and min(parts) < 0 >= max(parts)
 
 
-def _checked_reward(config: Configuration, given: Any) -> tuple[Value, Configuration]:
-    """The first reward with metrics fixes their names."""
-    value = config.reward(given)
-    if type(value) is dict and config.settings.metrics is None:
-        config = config.changed({"metrics": list(value)})
-    return value, config
-
-
 def receipt_key(journal: Journal, target: str, name: str) -> str:
     return journal.state.digest(f"receipt\0{target}\0{name}")
 
 
 def _content(value: Value) -> str:
-    return plain_digest(json.dumps(value, sort_keys=True))
+    return plain_digest(repr(value) if type(value) is float else json.dumps(value, sort_keys=True))
 
 
 def _is_repeat(journal: Journal, receipt: str, value: Value) -> bool:
-    if (earlier := journal.ledger.get(RECEIPT, receipt)) not in (None, _content(value)):
+    if (earlier := journal.ledger.get(RECEIPT, receipt)) and earlier != _content(value):
         raise Conflict("idempotency_key was already used for a different amount.")
     return earlier is not None
 

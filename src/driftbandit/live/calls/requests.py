@@ -1,11 +1,12 @@
-"""The first step of a decision: checks the callers' arguments, and then checks them against the bandit.
+"""The first step of a decision: checks a caller's arguments, alone and against the bandit.
 
 Every check comes before the first change, so a batch is taken whole or not at all.
 """
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any
 
 from driftbandit.errors import Conflict, InputError
 from driftbandit.live.configuration import check_arm
@@ -33,7 +34,9 @@ MAX_CELLS = 100_000  # segments times arms
 MAX_SEGMENT_BYTES = 2**29  # of all their learners
 
 
-class Request(NamedTuple):
+class Request:
+    """Only what was given is set, so that a short request is quick to make."""
+
     available: list[bool]  # by arm number
     context: Context | None = None
     segment: str | None = None
@@ -45,14 +48,19 @@ class Request(NamedTuple):
     force: str | None = None
 
 
+def request_of(available: list[bool], segment: str | None) -> Request:
+    request = Request()
+    request.available, request.segment = available, segment
+    return request
+
+
 class RequestChecker:
     """Checks the requests of one call. `accept` then records what the first of them fixed."""
 
-    __slots__ = ("config", "contents", "implied", "journal", "keys", "segments", "state")
+    implied = contents = keys = segments = dict[str, Any]()  # replaced, never changed
 
     def __init__(self, journal: Journal) -> None:
         self.journal, self.state, self.config = journal, journal.state, journal.state.config
-        self.implied = self.contents = self.keys = self.segments = _NONE
 
     def check(
         self,
@@ -69,51 +77,54 @@ class RequestChecker:
         is_past: bool = False,
     ) -> Request:
         """The arms may have changed since a decision that `is_past` was drawn."""
-        state, digest, retry, content = self.state, None, None, None
+        state, request = self.state, Request()
+        request.available = state.active
         if context is not None:
-            context = self._context(converted("context", as_features, context))
+            request.context = self._context(converted("context", as_features, context))
         if available is not None:
             available = checked("available", Names, available)
         if exclude is not None:
             exclude = checked("exclude", Excluded, exclude)
         if segment is not None:
-            segment = converted("segment", as_text, segment)
+            request.segment = segment = converted("segment", as_text, segment)
         if arm_features is not None:
-            arm_features = self._arm_features(checked("arm_features", FeaturesByArm, arm_features))
+            given = checked("arm_features", FeaturesByArm, arm_features)
+            request.arm_features = self._arm_features(given)
         if key is not None:
-            digest = state.digest(key := converted("key", as_key, key))
+            request.key = converted("key", as_key, key)
+            request.digest = state.digest(request.key)
         if force is not None:
-            force = converted("force", as_text, force)
+            request.force = force = converted("force", as_text, force)
         if idempotency_key is not None:
-            retry = state.digest(converted("idempotency_key", as_text, idempotency_key))
+            request.retry = state.digest(converted("idempotency_key", as_text, idempotency_key))
             masks = available and sorted(available), sorted(exclude or ())
-            asked = context, *masks, segment, arm_features, digest, force, ranking
-            if self._is_retry(retry, content := plain_digest(json.dumps(asked, sort_keys=True))):
-                return Request(
-                    [], retry=retry
-                )  # it gets its decision even if the arms have changed
+            asked = request.context, *masks, segment, request.arm_features, request.digest, force
+            request.content = plain_digest(json.dumps([*asked, ranking], sort_keys=True))
+            if self._is_retry(request.retry, request.content):
+                request.available = []  # it gets its decision even if the arms have changed
+                return request
         if key is not None:
             if state.settings.sticky_for is None:
                 raise InputError("key: set sticky_for, the seconds for which a key keeps its arm.")
             self.keys = self.keys or {}
-            self.keys[digest] = True
+            self.keys[request.digest or ""] = True
         if segment is not None and segment not in state.learning.segments.by_name:
             self.segments = self.segments | {segment: True}
             check_room_for_segments(state, len(self.segments))
-        mask = state.active
         if is_past:
             offered, excluded = set(available or state.names), set(exclude or ())
-            mask = [name in offered and name not in excluded for name in state.names]
+            request.available = [name in offered and name not in excluded for name in state.names]
         elif force is not None:
             check_arm("force", force, state.arms)
             if force in (exclude or ()) or force not in (available or [force]):
                 raise InputError(f"force: {force!r} is not among the arms that may be chosen.")
-            return Request(mask, context, segment, arm_features, key, digest, retry, content, force)
+            return request
         elif available is not None or exclude:
-            mask = self._mask(available, exclude)
+            request.available = self._mask(available, exclude)
         if self.config.contextual:
-            self._check_features_given(context, arm_features, () if is_past else mask)
-        return Request(mask, context, segment, arm_features, key, digest, retry, content)
+            mask = () if is_past else request.available
+            self._check_features_given(request.context, request.arm_features, mask)
+        return request
 
     def check_fields(self, fields: Any, **more: Any) -> Request:
         if not (
@@ -124,7 +135,8 @@ class RequestChecker:
 
     def accept(self, decisions: int = 1) -> None:
         journal = self.journal
-        journal.ledger.check_room(self.state, journal.now, decisions, self.keys)
+        if decisions >= journal.ledger.room or self.keys:
+            journal.ledger.make_room(self.state, journal.now, decisions, self.keys)
         if self.implied:
             self.config.check(self.state.arms)
             new_learner(self.config, problem_of(self.config, len(self.state.arms)))
@@ -132,9 +144,8 @@ class RequestChecker:
 
     def _is_retry(self, retry: str, content: str) -> bool:
         earlier, self.contents = earlier_answer(self.journal, retry), self.contents or {}
-        if (
-            earlier[0] or content if earlier else self.contents.setdefault(retry, content)
-        ) != content:
+        first = earlier[0] or content if earlier else self.contents.setdefault(retry, content)
+        if first != content:
             raise Conflict("idempotency_key was already used for a different request.")
         return earlier is not None
 
@@ -149,7 +160,7 @@ class RequestChecker:
             self._imply(features=inferred(context))
         kinds = self.config.settings.features or {}
         check_features("context", context, kinds)
-        return {name: context[name] for name in kinds}
+        return context if list(context) == list(kinds) else {name: context[name] for name in kinds}
 
     def _arm_features(self, given: dict[str, Context]) -> dict[str, Context] | None:
         for name, features in given.items():
@@ -177,10 +188,8 @@ class RequestChecker:
         if context is None and (settings.features or (mask and not settings.arm_feature_kinds)):
             raise InputError(f"context is missing, and {self.config.policy.name} needs one.")
         known = settings.arm_features or {}, arm_features or {}
-        for name, is_offered in (
-            zip(self.state.names, mask, strict=False) if settings.arm_feature_kinds else ()
-        ):
-            if is_offered and name not in known[0] and name not in known[1]:
+        for name in compress(self.state.names, mask) if settings.arm_feature_kinds else ():
+            if name not in known[0] and name not in known[1]:
                 raise InputError(f"arm_features.{name} is missing.")
 
     def _numbers(self, field: str, names: Iterable[str]) -> Iterable[int]:
@@ -193,14 +202,11 @@ class RequestChecker:
         self.config = self.config.changed(settings)
 
 
-_NONE: dict[Any, Any] = {}  # never changed, so that most calls need make no dictionary
-
-
 def check_room_for_segments(
     state: State, more: int, n_arms: int = 0, learner_bytes: int = 0
 ) -> None:
     count, n_arms = len(state.learning.segments.by_name) + more, n_arms or len(state.arms)
-    learner_bytes = learner_bytes or state.learning.pool.learner.size  # type: ignore[union-attr]
+    learner_bytes = learner_bytes or state.learning.pool.learner.size
     if count > (most := MAX_SEGMENT_BYTES // max(learner_bytes, 1)):
         raise InputError(
             f"segment: a learner of this policy takes {learner_bytes >> 10:,} kB, so the bandit "

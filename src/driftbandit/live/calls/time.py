@@ -1,6 +1,5 @@
-"""Records what the passing of time has done: pauses that end, and decisions that expire or settle."""
+"""Records what time has done: pauses that end, and decisions that expire or settle."""
 
-import math
 from collections import Counter
 from itertools import islice
 from typing import Any
@@ -8,11 +7,11 @@ from typing import Any
 from driftbandit.kernel import unpack
 from driftbandit.live.calls.keys import term_of
 from driftbandit.live.state.journal import Journal
-from driftbandit.live.state.state import SWEEP_SECONDS, TICK, State
+from driftbandit.live.state.state import TICK, State
 from driftbandit.protocol import events
 from driftbandit.protocol.values import MAX_TIME
 
-AT_ONCE = 20_000  # decisions that one transaction looks at
+SWEEP, AT_ONCE = 500, 20_000  # decisions that a sweep usually finds, and may look at
 SETTLE_EVERY, SETTLED = 32, 0.9  # decisions; the share of its outcomes that a trial waits for
 
 
@@ -32,20 +31,18 @@ def catch_up(journal: Journal, for_reader: bool = False) -> None:
         if arm.resumes is not None and arm.resumes <= now:
             journal.write(events.ArmResumed(now, arm.name))
     if state.is_timed and now >= state.time + TICK:
-        is_idle = (
-            state.learning.is_planned and now > state.time + 100 * state.settings.round_seconds
-        )
-        journal.write(events.Ticked(now, is_idle or None))
+        is_idle = now > state.time + 100 * state.settings.round_seconds
+        journal.write(events.Ticked(now, (is_idle and state.learning.is_planned) or None))
     if for_reader and state.learning.wants_review():
         journal.write(events.Ticked(now, True))
     if state.counts.pending and now >= state.oldest + state.expire_after:
         settle(journal)
         expire(journal)
     oldest = state.oldest if state.counts.pending else now
-    sweep_at = oldest + state.expire_after + min(state.expire_after / 16, SWEEP_SECONDS)
-    state.due_at = min(
-        sweep_at, state.resumes, now + TICK if state.is_timed else math.inf, MAX_TIME
-    )
+    # Until someone asks, expired decisions go uncounted for as long as a sweep's worth take.
+    slack = state.expire_after * SWEEP / max(state.counts.pending, 16 * SWEEP)
+    tick = now + TICK if state.is_timed else MAX_TIME
+    state.due_at = min(oldest + state.expire_after + slack, state.resumes, tick, MAX_TIME)
 
 
 def expire(journal: Journal, at_least: int = 0) -> None:
@@ -62,10 +59,8 @@ def expire(journal: Journal, at_least: int = 0) -> None:
             at_least -= 1
         through = made.number
     else:
-        through, oldest = (
-            state.number,
-            now if at_least > 0 or counts.total() >= state.counts.pending else MAX_TIME,
-        )
+        through = state.number
+        oldest = now if at_least > 0 or counts.total() >= state.counts.pending else MAX_TIME
     rows = [[*place, count] for place, count in counts.items()]
     journal.write(events.Expired(now, through, oldest, rows, state.learning.default))
 
@@ -87,11 +82,7 @@ def settle(journal: Journal) -> None:
             if details.key and (term := term_of(journal, made)):
                 outcome = term.counted
             if outcome is None or made.number > learning.settling:  # else it was taught as it came
-                trials.append(
-                    (
-                        made._replace(details=details._replace(available=None)),
-                        learning.default if outcome is None else outcome,
-                    )
-                )
+                trial = made._replace(details=details._replace(available=None))
+                trials.append((trial, learning.default if outcome is None else outcome))
     if through > state.settled_through:
         journal.write(events.Settled(journal.now, through, trials))

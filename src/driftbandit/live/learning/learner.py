@@ -12,7 +12,7 @@ import numpy as np
 
 from driftbandit.errors import InputError
 from driftbandit.evidence.learner import Wrapped, wrap
-from driftbandit.evidence.stream import Stream
+from driftbandit.evidence.stream import Stream, bound
 from driftbandit.kernel import compiled, is_kernel, pack, unpack
 from driftbandit.kernel.state import carry_over, is_saveable, restore, snapshot
 from driftbandit.limits import MAX_HORIZON
@@ -81,7 +81,7 @@ def layout(fresh: Learner) -> str | None:
 
 
 class LiveLearner:
-    """Call `start` or `load` first. Pass `packed` to `prefer`."""
+    """Call `start` or `load` first."""
 
     def __init__(self, setup: Setup, stream: Stream, segment: str | None = None) -> None:
         self.setup, self.stream, self.segment = setup, stream, segment
@@ -102,7 +102,7 @@ class LiveLearner:
             self.learn(arm, setup.config.weigh(value), probability, -1, inputs)
 
     def played(self, arm: int, number: int) -> None:
-        if self._played(self.packed, arm, number) >= self._last_round:
+        if self._played(arm, number) >= self._last_round:
             self._double_horizon()
 
     def learn(
@@ -112,7 +112,7 @@ class LiveLearner:
             if (rows := self.setup.encoder.for_outcome(arm, inputs)) is None:
                 return self.abandon(number, number)
             self.context[:] = rows
-        if self._learn(self.packed, arm, reward, probability, number) >= self._last_round:
+        if self._learn(arm, reward, probability, number) >= self._last_round:
             self._double_horizon()
 
     def teach(self, rows: np.ndarray) -> None:
@@ -123,12 +123,6 @@ class LiveLearner:
 
     def rounds(self) -> int:
         return unpack(self.packed).learner.rounds if self._last_round < 2**62 else 0
-
-    def abandon(self, first: int, last: int) -> None:
-        self._abandon(self.packed, first, last)
-
-    def elapse(self, rounds: float) -> None:
-        self._elapse(self.packed, rounds)
 
     def follow(self) -> None:
         """Take settings that the present learner does not depend on."""
@@ -161,10 +155,8 @@ class LiveLearner:
             "scaling": (wrapped.origin, wrapped.unit),
             "marks": (self.started, wrapped.first_number, wrapped.count),
         }
-        arrays = snapshot(wrapped.learner) if self.layout else {}
-        return Snapshot(
-            document, arrays | {":numbers": wrapped.numbers, ":waiting": wrapped.waiting}
-        )
+        rings = {":numbers": wrapped.numbers, ":waiting": wrapped.waiting}
+        return Snapshot(document, (snapshot(wrapped.learner) if self.layout else {}) | rings)
 
     def load(self, document: Mapping[str, Any], arrays: dict[str, np.ndarray]) -> None:
         """A state that is neither current nor migrated is rebuilt from the table."""
@@ -180,10 +172,8 @@ class LiveLearner:
             return self.start(problem.horizon)
         self.started, first_number, count = document["marks"]
         numbers, waiting = arrays[":numbers"].astype(np.int64), arrays[":waiting"].astype(np.int32)
-        if (
-            numbers.shape != waiting.shape
-            or not -1 <= waiting.min() <= waiting.max() < problem.n_arms
-        ):
+        fits = numbers.shape == waiting.shape
+        if not (fits and -1 <= waiting.min() <= waiting.max() < problem.n_arms):
             raise ValueError("a learner waits for an arm that it does not have")
         rings = {"numbers": numbers, "waiting": waiting, "count": count}
         scaling = tuple(document["scaling"] or config.scaling)
@@ -199,20 +189,16 @@ class LiveLearner:
         self.horizon, self._contextual, self.size = horizon, config.contextual, size_of(learner)
         self._last_round = horizon if config.policy.has(Trait.HORIZON) else 2**62
         request = arrays.among, arrays.preferences
-        self._pack(
-            replace(
-                wrap(learner, scaling, config.bounds, *request, first, self.remembered), **rings
-            )
-        )
+        wrapped = wrap(learner, scaling, config.bounds, *request, first, self.remembered)
+        self._pack(replace(wrapped, **rings))
 
     def _pack(self, wrapped: Wrapped) -> None:
         self.packed, self.context = pack(wrapped), wrapped.context
-        self.prefer = compiled(_prefer, self.packed)
-        self._played = compiled(_played, self.packed, 0, 0)
-        self._learn = compiled(_learn, self.packed, 0, 0.0, 0.0, 0)
-        self._abandon = compiled(_abandon, self.packed, 0, 0)
+        own = (self.packed,)
+        self.prefer, self.abandon = bound(_prefer, own), bound(_abandon, own, 0, 0)
+        self._played, self._learn = bound(_played, own, 0, 0), bound(_learn, own, 0, 0.0, 0.0, 0)
         if self.setup.config.settings.round_seconds is not None:
-            self._elapse = compiled(_elapse, self.packed, 0.0)
+            self.elapse = bound(_elapse, own, 0.0)
             self.elapse(0.0)  # from now on, only time makes it forget
 
     def _double_horizon(self) -> None:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
 from driftbandit.evidence import editing
-from driftbandit.evidence.comparisons import cells_of, gain
+from driftbandit.evidence.comparisons import Cells, cells_of
 from driftbandit.evidence.observer import Observer, blank_observer
 from driftbandit.evidence.overdue import Timing, blank_timing
 from driftbandit.evidence.playback import ARM, VALUES
@@ -18,11 +18,11 @@ from driftbandit.kernel import pack, unpack
 from driftbandit.kernel.state import restore, snapshot
 from driftbandit.live.allocation import Allocator
 from driftbandit.live.configuration import Configuration
-from driftbandit.live.counts import Counts
 from driftbandit.live.features import Inputs, RowEncoder
 from driftbandit.live.guardrails import SHARED, Guardrails
 from driftbandit.live.learning.changes import ChangeLog, Move
 from driftbandit.live.learning.learner import LiveLearner, Setup
+from driftbandit.live.learning.lift import Lift
 from driftbandit.live.learning.segments import Segment, Segments, checked_like
 from driftbandit.policies.policy import Trait
 from driftbandit.protocol.events import Decided, Details
@@ -33,16 +33,8 @@ from driftbandit.store.snapshots import Arrays, Snapshot, prefixed, under
 LEAST_UNANSWERED = 30  # trials, before silence is taken for 0
 MOST_WEIGHT = 20.0  # of a trial that a contextual policy seldom gives to its arm
 _MARKS = (
-    "default",
-    "by_table",
-    "asked",
-    "answers",
-    "heard_zero",
-    "is_revised",
-    "aimed",
-    "banked",
-    "settling",
-    "reviewed",
+    *("default", "by_table", "asked", "answers", "heard_zero", "is_revised"),
+    *("aimed", "banked", "settling", "reviewed"),
 )
 
 
@@ -53,18 +45,14 @@ class Learning:
     """
 
     def __init__(self, config: Configuration, names: list[str], seed: int, now: float) -> None:
-        self.config, self.names, self.active, n_arms = (
-            config,
-            names,
-            [True] * len(names),
-            len(names),
-        )
+        self.config, self.names, n_arms = config, names, len(names)
+        self.active = [True] * n_arms
         timing, encoder = blank_timing(n_arms), RowEncoder(config.settings, names, {})
         self.setup = Setup(config, n_arms, seed, encoder, Allocator(timing.arms), now)
         self.pool = Segment(None, -1, self._blank_stream(n_arms, timing))
         self.pool.learner = LiveLearner(self.setup, self.pool.stream)
         self.segments, self.changes = Segments(self.setup, self.pool), ChangeLog()
-        self.lift: Stream | None = None  # its two arms are the bandit and the holdout
+        self.lift: Lift | None = None
         self.guardrails = self._new_guardrails()
         self.alerts: list[Change] = []  # for the journal to pass on, and not part of a snapshot
         self.default, self.by_table = config.default, False
@@ -74,21 +62,19 @@ class Learning:
         self.settling = 0  # where silence counts, a contextual policy waits for later trials
         self.shares: np.ndarray | None = None  # while the goal is to decide, and that is open
         self.aimed, self.banked = 0, (0.0, 0.0)  # the gain over removed arms, and its variance
-        self._follow()
+        self.follow()
+
+    def __iter__(self) -> Iterator[Segment]:
+        return iter((self.pool, *self.segments))
 
     def prefer(self, name: str | None, rows: Any) -> None:
         """Write the chance that the learners give each arm that the allocation asks about."""
         if self.shares is not None:
-            arrays = self.setup.allocator.arrays
-            np.divide(
-                self.shares * arrays.among, self.shares @ arrays.among, out=arrays.preferences
-            )
-        elif (
-            name is None or not (segment := self.segments.by_name.get(name)) or not segment.learner
-        ):
-            self.pool.prefer(self.setup, rows, self.is_planned)
-        else:
+            self.setup.allocator.prefer(self.shares)
+        elif name and (segment := self.segments.by_name.get(name)) and segment.learner:
             self.segments.prefer(segment, rows, self.is_planned)
+        else:
+            self.pool.prefer(self.setup, rows, self.is_planned)
 
     def segment(self, name: str | None) -> Segment | None:
         """Where a decision counts, beside the pool. A new name makes a new segment."""
@@ -102,128 +88,102 @@ class Learning:
         return self.segments.by_name[name]
 
     def decided(
-        self, made: Decided, at: float, arm: int, inputs: Inputs | None, offered: Any = None
+        self, made: Decided, at: float, arm: int, inputs: Inputs | None, offered: Any
     ) -> None:
-        """`at` is when it was made. `offered` is its available arms, if not all active ones were."""
+        """`at` is when it was made. `offered` is its available arms, if some active one was not."""
         now, _, number, _, probability, details = made
-        pool, weight, stream = self.pool, 0.0, self.pool.stream
+        pool, name, weight, busier = self.pool, details.segment, 0.0, 0.0
+        segment: Any = self.segment(name) if name else self.segments.rest
         if details.term is None:
-            weight, self.asked = self._weight(probability), self.asked + 1
+            weight = self._weight(probability) if self.is_weighted else 1.0
+            self.asked += 1
+            if not self.is_planned:
+                if not name or self.segments.trains_pool(segment):
+                    pool.learner.played(arm, number)
+                if segment and segment.learner:
+                    segment.learner.played(arm, number)
+            if details.holdout and self.lift:
+                self.lift.decided(made, at)
         if inputs is not None:
             self.setup.encoder.note(inputs)
-        segment = self.segment(details.segment) if details.segment else self.segments.rest
-        if weight and not self.is_planned:
-            if not details.segment or self.segments.trains_pool(segment):  # type: ignore[arg-type]
-                pool.learner.played(arm, number)  # type: ignore[union-attr]
-            if segment and segment.learner:
-                segment.learner.played(arm, number)
-        if offered is not None:
+        if offered:
             self.offered[:] = offered
-        busier = weight * segment.busier if segment else 0.0
-        is_due = stream.decide(
-            stream.packed, stream.timing, True, now, at, number, arm, probability, weight, busier
-        )
         if segment:
-            own = segment.stream
-            if own.decide(
-                own.packed, own.timing, False, now, at, number, arm, probability, weight, 0.0
-            ):
-                self._review_segment(segment)
-        if offered is not None:
+            busier = weight * segment.busier
+            is_own_due = segment.stream.decide(now, at, number, arm, probability, weight, 0.0)
+        is_due = pool.stream.decide(now, at, number, arm, probability, weight, busier)
+        if offered:
             self.offered[:] = self.active
         if details.earlier and self.default is not None:
             self._note_repeat(details, 1.0, 0.0)
-        if weight and (group := self._group(details)) is not None and not details.unit:
-            lift: Any = self.lift
-            if lift.decide(lift.packed, lift.timing, True, now, at, number, group, 0.5, 1.0, 0.0):
-                lift.review(now)
+        if segment and is_own_due:
+            self._review_segment(segment)
         if is_due:
             self.review(after_decision=True)
 
     def observed(
-        self,
-        trial: Decided,
-        at: float,
-        arm: int,
-        before: Value | None,
-        after: Value,
-        inputs: Inputs | None,
+        self, trial: Decided, at: float, arm: int, before: Any, after: Any, inputs: Inputs | None
     ) -> None:
         """A trial's value is now `after`. It is the trial's first outcome if `before` is None."""
         _, _, number, _, probability, details = trial
-        config, stream, now, weight = (
-            self.config,
-            self.pool.stream,
-            self.setup.now,
-            self._weight(probability),
-        )
-        old, new = math.nan if before is None else config.weigh(before), config.weigh(after)
-        if config.metrics:
+        config, now, name = self.config, self.setup.now, details.segment
+        weight = self._weight(probability) if self.is_weighted else 1.0
+        old, new = math.nan if before is None else before, after
+        if config.metrics or type(after) is dict:
+            old, new = config.weigh(old), config.weigh(new)
             self.after[1:] = config.listed(after)
-            self.before[1:] = config.listed(before) if before is not None else 0.0
-        is_due = stream.observe(
-            stream.packed, stream.timing, True, now, at, number, arm, weight, old, new
-        )
-        segment = self.segments.by_name[details.segment] if details.segment else self.segments.rest
-        if segment:
-            own = segment.stream
-            is_own_due = own.observe(
-                own.packed, own.timing, False, now, at, number, arm, weight, old, new
-            )
+            if before is not None:
+                self.before[1:] = config.listed(before)
+        is_due = self.pool.stream.observe(now, at, number, arm, weight, old, new)
+        if segment := self.segments.by_name[name] if name else self.segments.rest:
+            is_own_due = segment.stream.observe(now, at, number, arm, weight, old, new)
+        is_settled = self.default is None or number <= self.settling
         if before is None:
             self.answers += 1
-            if not self.by_table and not (
-                config.contextual and self.default is not None and number > self.settling
-            ):
-                self.teach(trial, arm, after, inputs)
+            if is_settled and not self.by_table:
+                self.teach(trial, arm, after, new, inputs)
         else:
             self.is_revised = True
-            if config.contextual and (self.default is None or number <= self.settling):
-                # It cannot unlearn, so it gets one more trial in that context, which makes up for it.
-                usual = float(np.nan_to_num(stream.stretches[0, arm]["level"]))
-                self.teach(trial._replace(number=-1), arm, usual + new - old, inputs)
+            if config.contextual and is_settled:
+                # It cannot unlearn, so one more trial in that context makes up for the change.
+                usual = float(np.nan_to_num(self.pool.stream.stretches[0, arm]["level"]))
+                amends = usual + new - old
+                self.teach(trial._replace(number=-1), arm, amends, amends, inputs)
         if details.earlier:
             is_new = before is None and self.default is None
-            self._note_repeat(
-                details,
-                is_new,
-                new - (self.silence[0] if before is None and not is_new else np.nan_to_num(old)),
-            )
-        if details.holdout and (group := self._group(details)) is not None:
-            self._observe_unit(trial, at, group, old, new)
-        if segment:
-            if is_own_due:
-                self._review_segment(segment)
-            if details.segment and (
-                lacking := self.segments.review_if_due(details.segment, self.answers)
-            ):
-                self._start_learners(lacking)
+            counted = 0.0 if is_new else self.silence[0] if before is None else old
+            self._note_repeat(details, is_new, new - counted)
+        if details.holdout and self.lift:
+            self.lift.observed(trial, now, at, old, new)
+        if segment and is_own_due:
+            self._review_segment(segment)
+        if name and (lacking := self.segments.review_if_due(name, self.answers)):
+            self._start_learners(lacking)
         if is_due:
             self.review()
 
-    def teach(self, trial: Decided, arm: int, value: Value, inputs: Inputs | None) -> None:
-        """Give one trial to the learners."""
+    def teach(
+        self, trial: Decided, arm: int, value: Value, reward: float, inputs: Inputs | None
+    ) -> None:
+        """Give one trial to the learners. `reward` is its value as one number."""
         _, _, number, _, probability, details = trial
-        reward, name = self.config.weigh(value), details.segment
-        segment = name and self.segments.by_name[name]
+        segment = (name := details.segment) and self.segments.by_name[name]
         if not segment or self.segments.trains_pool(segment):
-            self.pool.learner.learn(arm, reward, probability, number, inputs)  # type: ignore[union-attr]
-        if segment:
+            self.pool.learner.learn(arm, reward, probability, number, inputs)
+        if name and segment:
             if segment.learner:
                 segment.learner.learn(arm, reward, probability, number, inputs)
-            self.segments.watch(name, arm, reward, inputs)  # type: ignore[arg-type]
+            self.segments.watch(name, arm, reward, inputs)
         if inputs is not None:
             self.setup.examples.append((arm, value, probability, inputs, name))
 
     def guard(self, arm: int, name: str | None, values: Any) -> None:
         """Give an outcome's metrics to the guardrails."""
-        guardrails, row = (
-            self.guardrails,
-            self.segments.by_name[name].number + 1 if name else SHARED,
-        )
-        guardrails.values[:], was = values, guardrails.was_broken.get((row, arm), ())
+        guardrails = self.guardrails
+        row = self.segments.by_name[name].number + 1 if name else SHARED
+        guardrails.values[:] = values
         if guardrails.observe(guardrails.packed, row, arm, True):
-            tests = guardrails.tests[row, arm]
+            tests, was = guardrails.tests[row, arm], guardrails.was_broken.get((row, arm), ())
             guardrails.was_broken[row, arm] = broken = np.flatnonzero(tests["broken"]).tolist()
             for place in sorted({*was} ^ {*broken}):
                 metric, limit, sign = guardrails.limits[place].tolist()
@@ -242,33 +202,25 @@ class Learning:
             one.stream.withdraw(at, made.number, arm, 0.0, 0.0)
         if trial is None:
             return
-        segment, weight, self.asked = (
-            self.segment(trial.details.segment),
-            self._weight(trial.probability),
-            self.asked - 1,
-        )
+        segment, weight = self.segment(trial.details.segment), self._weight(trial.probability)
+        self.asked -= 1
         for one in (self.pool, segment) if segment else (self.pool,):
             one.stream.withdraw(trial_at, trial.number, arm, trial.probability, weight)
             if one.learner:
                 one.learner.abandon(trial.number, trial.number)
-        if (group := self._group(trial.details)) is not None and not trial.details.unit:
-            self.lift.withdraw(trial_at, trial.number, group, 0.5, 1.0)  # type: ignore[union-attr]
+        if self.lift:
+            self.lift.withdrawn(trial, trial_at)
 
     def imported(self, made: Decided, arm: int, value: Value, inputs: Inputs | None) -> None:
         """A past trial, which tells nothing of the delays."""
-        now, segment = made.time, self.segment(made.details.segment)
+        segment, reward = self.segment(made.details.segment), self.config.weigh(value)
         self.after[1:], weight = self.config.listed(value), self._weight(made.probability)
         if inputs is not None:
             self.setup.encoder.note(inputs)
         if not self.by_table:
-            self.teach(made, arm, value, inputs)
+            self.teach(made, arm, value, reward, inputs)
         for one in (self.pool, segment) if segment else (self.pool,):
-            stream, place = one.stream, (False, now, now, 0, arm)
-            is_due = stream.decide(stream.packed, stream.timing, *place, math.inf, weight, 0.0)
-            stream.observe(
-                stream.packed, stream.timing, *place, weight, math.nan, self.config.weigh(value)
-            )
-            if is_due:
+            if one.stream.imported(made.time, arm, weight, reward):
                 self.review() if one is self.pool else self._review_segment(one)
         if made.details.segment:
             self._start_learners(self.segments.review_if_due(made.details.segment, 0))
@@ -288,8 +240,8 @@ class Learning:
             with segment.stream.editing() as observer:
                 for time, arm, _, counts, before in own:
                     if before:
-                        editing.add_counts(observer.evidence, time, arm, *before, -1.0)
-                    editing.add_counts(observer.evidence, time, arm, *counts)
+                        editing.add_counts(observer.evidence, time, arm, before, -1.0)
+                    editing.add_counts(observer.evidence, time, arm, counts)
                 editing.remeasure(observer.evidence)
                 observer.late = 1.0
             if segment.name:
@@ -333,10 +285,15 @@ class Learning:
             learner.elapse(seconds / self.config.settings.round_seconds)
 
     def learners(self) -> Iterator[LiveLearner]:
-        return (one.learner for one in (self.pool, *self.segments) if one.learner)
+        return (one.learner for one in self if one.learner)
 
     def strata(self) -> dict[str | None, Observer]:
         return {one.name: one.stream.view() for one in list(self.segments) or [self.pool]}
+
+    def cells(self) -> Cells:
+        """The objective, by the delays of the latest review."""
+        strata = [observer.evidence for observer in self.strata().values()]
+        return cells_of(strata, unpack(self.pool.stream.timing).delays, 0, self.setup.now)
 
     def restart(self, keep_horizon: bool = True) -> None:
         for learner in self.learners():
@@ -347,98 +304,6 @@ class Learning:
         if self.shares is not None and was != active:
             self._aim()
 
-    def configure(self, config: Configuration) -> None:
-        """Learners start again only if they depend on what has changed."""
-        old, self.config, setup = self.config, config, self.setup
-        was, now = old.settings, config.settings
-        setup.config, setup.encoder = config, RowEncoder(now, self.names, setup.encoder.seen)
-        is_reweighed = bool(was.objective and now.objective and was.objective != now.objective)
-        for segment in (self.pool, *self.segments):
-            with segment.stream.editing() as observer:
-                if old.metrics != config.metrics:
-                    places = {metric: place for place, metric in enumerate(old.metrics, 1)}
-                    editing.change_metrics(observer, [places.get(m, -1) for m in config.metrics])
-                if is_reweighed:
-                    editing.reweigh(
-                        observer, np.array([now.objective.get(m, 0.0) for m in config.metrics])
-                    )
-        if is_reweighed:
-            needed = {metric for metric, weight in now.objective.items() if weight}
-            kept = [
-                e for e in setup.examples if not isinstance(e[1], dict) or needed <= e[1].keys()
-            ]
-            setup.examples.clear()
-            setup.examples.extend(kept)
-        if (was.objective, was.minimize) != (now.objective, now.minimize):
-            self.changes, self.banked = ChangeLog(), (0.0, 0.0)
-            self.segments.differences.recent[:] = 0.0
-        if any(
-            getattr(was, n) != getattr(now, n) for n in ("objective", "baseline", "default_reward")
-        ):
-            self.lift = None
-        stays = config.may_be_silent and old.may_be_silent and self.default is not None
-        default = config.zero if stays else config.default
-        is_rebuilt = _learner_differs(old, config) or _reading(old, self.default) != _reading(
-            config, default
-        )
-        self.settling = (
-            setup.number if self.default is None or not old.contextual else self.settling
-        )
-        self.default, self.shares, self.aimed = default, None, 0
-        self._follow(is_reweighed or is_rebuilt)
-        if is_rebuilt:
-            self.restart(keep_horizon=False)
-        for learner in () if is_rebuilt else self.learners():
-            learner.follow()
-        if (was.guardrails, old.metrics) != (now.guardrails, config.metrics):
-            self._restart_guardrails()
-        if self.is_planned or now.goal == "decide":
-            self.review(everywhere=True)
-
-    def remap_arms(self, config: Configuration, names: list[str], origins: list[int]) -> None:
-        """`config` differs from the present one at most in what it says of single arms."""
-        earned = self._gain() if -1 not in origins else None
-        former, timing = self.setup, unpack(self.pool.stream.timing)
-        timing.remap_arms(origins)
-        self.config, self.names, self.active = config, names, [True] * len(names)
-        numbers = {old: new for new, old in enumerate(origins)}
-        examples = [(numbers[arm], *rest) for arm, *rest in former.examples if arm in numbers]
-        encoder = RowEncoder(config.settings, names, former.encoder.seen)
-        parts = {"encoder": encoder, "allocator": Allocator(timing.arms), "examples": examples}
-        self.setup = replace(former, config=config, n_arms=len(names), **parts)
-        packed, self.shares, self.aimed = pack(timing), None, 0
-        self.changes.moves = [move for move in self.changes.moves if move.arm in names]
-        self.guardrails.remap_arms(origins, self.setup.allocator.arrays)
-        self.segments.remap_arms(self.setup, origins)
-        for segment in (self.pool, *self.segments):
-            segment.arm_counts = [segment.arm_counts[o] if o >= 0 else Counts() for o in origins]
-            segment.stream.timing = packed
-            with segment.stream.editing() as observer:
-                observer.remap_arms(origins)
-        self._follow()
-        for learner in self.learners():
-            learner.setup = self.setup
-            learner.remap_arms(former, origins)
-        if earned is not None:
-            self.banked = tuple(
-                np.maximum(np.add(self.banked, earned) - self._gain(), [-np.inf, 0]).tolist()
-            )
-        if self.is_planned or config.settings.goal == "decide":
-            self.review(everywhere=True)
-
-    def reset_clock(self, now: float) -> None:
-        streams = [one.stream for one in (self.pool, *self.segments)]
-        for stream in (*streams, *filter(None, [self.lift])):
-            editing.reset_clock(stream.view(), now)
-        timing = blank_timing(len(self.names))
-        timing.arms = self.setup.allocator.arrays.timing
-        timing.arms[:], packed = np.zeros_like(timing.arms), pack(timing)
-        for stream in streams:
-            stream.timing = packed
-        self._follow()
-        if self.config.settings.round_seconds is not None:  # it has forgotten all, or overflowed
-            self.restart()
-
     def dump(self) -> Snapshot:
         document = {name: getattr(self, name) for name in _MARKS} | {
             "seen": self.setup.encoder.seen,
@@ -446,25 +311,18 @@ class Learning:
             "changes": [astuple(move) for move in self.changes.moves],
             "shares": None if self.shares is None else self.shares.tolist(),
         }
-        arrays = snapshot(self.pool.stream.timing, "timing.") | {
-            "guardrails": self.guardrails.tests
-        }
-        if self.lift:
-            arrays |= snapshot(self.lift.packed, "lift.") | snapshot(
-                self.lift.timing, "lift-timing."
-            )
+        arrays = snapshot(self.pool.stream.timing, "timing.")
+        arrays |= {"guardrails": self.guardrails.tests} | (self.lift.dump() if self.lift else {})
         for name in ("pool", "segments"):
             document[name], own = getattr(self, name).dump()
             arrays |= prefixed(f"{name}.", own)
         return Snapshot(document, arrays)
 
     def load(self, document: Mapping[str, Any], arrays: Arrays) -> None:
-        def loaded(fresh: Any, prefix: str) -> Any:
-            return checked_like(restore(fresh, arrays, prefix), fresh)
-
         for name in _MARKS:
             setattr(self, name, document[name])
-        setup, timing = self.setup, loaded(self.pool.stream.timing, "timing.")
+        setup, fresh = self.setup, self.pool.stream.timing
+        timing = checked_like(restore(fresh, arrays, "timing."), fresh)
         if not (timing.decisions["arm"] < setup.n_arms).all():
             raise ValueError("a decision is for an arm that it does not have")
         setup.encoder = RowEncoder(self.config.settings, self.names, document["seen"])
@@ -474,15 +332,13 @@ class Learning:
         self.shares = None if self.shares is None else np.array(self.shares)
         self.guardrails = self._new_guardrails()
         self.guardrails.load(arrays["guardrails"])
-        if "lift.late" in arrays:
-            timing = pack(loaded(blank_timing(2), "lift-timing."))
-            self.lift = Stream(loaded(blank_observer(2), "lift."), timing, True)
+        self.lift = Lift(arrays) if "lift.late" in arrays else None
         self.pool.load(setup, document["pool"], under("pool.", arrays))
         self.segments.load(document["segments"], under("segments.", arrays))
         self.guardrails.make_room(len(self.segments.by_name))
-        self._follow()
+        self.follow()
 
-    def _follow(self, remeasure: bool = False) -> None:
+    def follow(self, remeasure: bool = False) -> None:
         """Tell every table what the rewards now mean, and share one set of buffers among them."""
         config, default = self.config, self.default
         self.by_table = not config.contextual and (self.by_table or default is not None)
@@ -491,34 +347,22 @@ class Learning:
         if default is not None:
             self.silence = [config.weigh(default), *np.nan_to_num(config.listed(default)).tolist()]
         self.before, self.after = np.zeros(len(self.silence)), np.zeros(len(self.silence))
-        self.offered, self._is_weighted = np.array(self.active), config.contextual
-        for segment in (self.pool, *self.segments):
+        self.offered, self.is_weighted = np.array(self.active), config.contextual
+        for segment in self:
             self._instruct(segment, remeasure)
-        if self.lift is None and config.settings.holdout:
-            self.lift = Stream(blank_observer(2), pack(blank_timing(2)), True)
+        if config.settings.holdout:
+            self.lift = self.lift or Lift()
         if self.lift:
-            with self.lift.editing() as observer:
-                observer.evidence.silence[0], observer.evidence.window = (
-                    self.silence[0],
-                    config.window,
-                )
-                observer.watched[0] = False
+            self.lift.follow(config, self.silence[0])
 
     def _instruct(self, segment: Segment, remeasure: bool = False) -> None:
         config = self.config
         with segment.stream.editing() as observer:
             evidence, guarded = observer.evidence, config.settings.guardrails or ()
-            evidence.silence[:], evidence.sign, evidence.window = (
-                self.silence,
-                config.sign,
-                config.window,
-            )
+            evidence.silence[:], evidence.sign = self.silence, config.sign
+            evidence.window, observer.offered = config.window, self.offered
             evidence.round_seconds = config.settings.round_seconds or 0.0
-            observer.before, observer.after, observer.offered = (
-                self.before,
-                self.after,
-                self.offered,
-            )
+            observer.before, observer.after = self.before, self.after
             observer.watched = np.array([True, *(metric in guarded for metric in config.metrics)])
             observer.plans = segment.learner is not None and config.policy.has(Trait.PLANS)
             observer.by_table = self.by_table
@@ -541,14 +385,14 @@ class Learning:
         is_reread, was_planned = (default is None) != (self.default is None), self.is_planned
         self.default, self.by_table = default, by_table
         self.settling = self.setup.number if is_reread else self.settling
-        self._follow(is_reread)
+        self.follow(is_reread)
         if self.is_planned:
-            for segment in (self.pool, *self.segments):
-                self._after_review(segment, segment.stream.review(self.setup.now))
+            for segment in self:
+                self._review_segment(segment)
         elif not self.config.contextual and (is_reread or was_planned or not by_table):
             self.restart()
         if is_reread:
-            self._restart_guardrails()
+            self.restart_guardrails()
 
     def _review_segment(self, segment: Segment) -> None:
         self._after_review(segment, segment.stream.review(self.setup.now))
@@ -561,14 +405,11 @@ class Learning:
         if is_taught or is_guarded:
             rows = stream.untaught(now, 50_000 // len(self.names))
             if is_taught:
-                learner.teach(rows)  # type: ignore[union-attr]
+                learner.teach(rows)
             for row in rows if is_guarded else ():
                 self.guard(int(row[ARM]), segment.name, row[VALUES + 1 :])
-        if (
-            learner
-            and not (self.is_planned or self.config.contextual)
-            and (self.by_table or self.is_revised)
-        ):
+        can_drift = (self.by_table or self.is_revised) and not self.config.contextual
+        if learner and can_drift and not self.is_planned:
             wait = min(max(self.asked // 10, 100), 10_000)  # a rebuild takes some milliseconds
             if self.setup.number >= learner.started + wait and stream.has_drifted(now):
                 learner.start(learner.horizon)
@@ -596,45 +437,20 @@ class Learning:
 
     def _aim(self) -> None:
         """An arm in an outage is no challenger."""
-        pool, strata = self.pool.stream.view(), [one.evidence for one in self.strata().values()]
-        cells = cells_of(strata, unpack(self.pool.stream.timing).delays, 0, self.setup.now)
-        active = np.array(self.active)
-        self.shares = (
-            top_two(cells, self.config.sign, active) if cells.trials.any() else active + 1e-9
-        )
-        if self.shares is not None and self.is_planned and pool.plan.way > 0:
-            self.shares[pool.plan.outages[:, 0] > 0] *= 0.05
-
-    def _gain(self) -> tuple[float, float]:
-        strata = [observer.evidence for observer in self.strata().values()]
-        return gain(cells_of(strata, unpack(self.pool.stream.timing).delays, 0, self.setup.now))
+        plan, cells, active = self.pool.stream.view().plan, self.cells(), np.array(self.active)
+        self.shares = top_two(cells, self.config.sign, active)
+        if self.shares is not None and self.is_planned and plan.way > 0:
+            self.shares[plan.outages[:, 0] > 0] *= 0.05
 
     def _weight(self, probability: float) -> float:
         """Arms that are chosen by context compare fairly only if each trial is weighted."""
-        return min(1 / (len(self.names) * probability), MOST_WEIGHT) if self._is_weighted else 1.0
-
-    def _group(self, details: Details) -> int | None:
-        is_unit = details.holdout and self.lift and (details.position or 1) == 1
-        return int(details.holdout.held_out) if is_unit else None  # type: ignore[union-attr]
-
-    def _observe_unit(self, trial: Decided, at: float, group: int, old: float, new: float) -> None:
-        """A key that had to change arm is still one trial of its group."""
-        lift, number = self.lift, trial.number
-        if unit := trial.details.unit:
-            at, number, earlier = unit
-            if earlier is not None:
-                if self.default is None:
-                    return
-                surplus = self.config.weigh(earlier) - self.silence[0]
-                old, new = surplus + (self.silence[0] if math.isnan(old) else old), surplus + new
-        if lift.observe(
-            lift.packed, lift.timing, True, self.setup.now, at, number, group, 1.0, old, new
-        ):  # type: ignore[union-attr]
-            lift.review(self.setup.now)  # type: ignore[union-attr]
+        weight = 1 / (len(self.names) * probability) if self.is_weighted else 1.0
+        return weight if weight < MOST_WEIGHT else MOST_WEIGHT
 
     def _note_repeat(self, details: Details, count: float, surplus: float) -> None:
         segment = self.segment(details.segment) or self.pool
-        segment.stream.note_repeat(*details.earlier, count, surplus)  # type: ignore[misc]
+        terms, total = details.earlier or (0, 0.0)
+        segment.stream.note_repeat(terms, total, count, surplus)
 
     def _blank_stream(self, n_arms: int, timing: Timing) -> Stream:
         return Stream(blank_observer(n_arms, len(self.config.metrics) + 1), pack(timing), True)
@@ -644,31 +460,13 @@ class Learning:
         arrays.ranks[:] = arrays.probes[:] = 0.0
         return Guardrails(limits, self.config.metrics, arrays)
 
-    def _restart_guardrails(self) -> None:
+    def restart_guardrails(self) -> None:
         self.guardrails = guardrails = self._new_guardrails()
         guardrails.make_room(len(self.segments.by_name))
-        for segment in (
-            (self.pool, *self.segments.by_name.values()) if guardrails.limits.size else ()
-        ):
-            most = max(2000 // (10 if segment.name else 1), 1)
+        segments = self.pool, *self.segments.by_name.values()
+        for segment in segments if guardrails.limits.size else ():
+            most = 200 if segment.name else 2000
             for row in segment.stream.replayed(self.setup.now, most, for_good=False):
                 guardrails.values[:] = row[VALUES + 1 :]
                 guardrails.observe(guardrails.packed, segment.number + 1, int(row[ARM]), False)
         guardrails.load(guardrails.tests)
-
-
-def _reading(config: Configuration, default: Value | None) -> float | None:
-    """What silence counts as, for a learner that reads the table."""
-    return None if default is None or config.contextual else config.weigh(default)
-
-
-def _learner_differs(old: Configuration, new: Configuration) -> bool:
-    was, now = old.settings, new.settings
-    inputs = [(s.features or {}, s.arm_feature_kinds or {}) for s in (was, now)]
-    return (
-        (was.policy, was.horizon, was.minimize) != (now.policy, now.horizon, now.minimize)
-        or (now.objective is not None and was.objective != now.objective)
-        or (old.scaling != new.scaling and not new.policy.has(Trait.SCALE_FREE))
-        or (new.contextual and repr(inputs[0]) != repr(inputs[1]))  # their order matters too
-        or (was.round_seconds is not None and now.round_seconds is None)
-    )

@@ -6,6 +6,7 @@ arm that falls below what is usual in the segments that play it.
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ FEW_REWARDS = 10  # rewards an arm, below which a segment that differs still hee
 ALARM = 10.0  # nats
 MOST_SURPRISE = 30.0  # a reward's squared distance from the mean, in variances
 LEAST_COUNT, USUAL_MEMORY = 15, 50  # rewards
+_SAVED = ("recent", "evidence", "separate", "candidates", "most_differ")
 
 
 class Differences:
@@ -40,10 +42,16 @@ class Differences:
         self.candidates = np.ones((1, n_arms), bool)  # the arms that may be a segment's best
         self.most_differ = False
 
+    @cached_property
+    def is_alone(self) -> list[bool]:
+        """Whether each segment's own learner chooses among all the arms."""
+        return self.candidates.all(axis=1).tolist()
+
     def add_segment(self) -> None:
         tables = self.recent, self.evidence, self.separate, self.candidates
         grown = (np.concatenate([table, table[-1:]]) for table in tables)
         self.recent, self.evidence, self.separate, self.candidates = grown
+        vars(self).pop("is_alone", None)
 
     def review(self) -> None:
         counts, means, variances = self.recent.transpose(1, 0, 2)
@@ -70,6 +78,7 @@ class Differences:
         self.candidates = _candidates(counts, gains, variance, chances @ SPREADS**2)
         self.candidates[chances.sum(axis=1) < UNLIKELY] = False
         self.candidates[self.separate & (counts.sum(axis=1) >= FEW_REWARDS * len(total))] = True
+        vars(self).pop("is_alone", None)
 
     def levels(self) -> np.ndarray:
         """How much better than the rest each segment does with the same arms, as a ratio."""
@@ -94,12 +103,13 @@ class Differences:
     def remap_arms(self, origins: Sequence[int]) -> None:
         self.recent = by_arm(self.recent, origins, axis=2)
         self.candidates = by_arm(self.candidates, origins, axis=1)
+        vars(self).pop("is_alone", None)
 
     def dump(self) -> Arrays:
-        return {name: np.asarray(value) for name, value in vars(self).items()}
+        return {name: np.asarray(getattr(self, name)) for name in _SAVED}
 
     def load(self, arrays: Arrays) -> None:
-        vars(self).update({name: arrays[name] for name in vars(self)})
+        vars(self).update({name: arrays[name] for name in _SAVED})
         self.most_differ = bool(self.most_differ)
 
 

@@ -25,18 +25,17 @@ class Segment:
     def __init__(self, name: str | None, number: int, stream: Stream) -> None:
         self.name, self.number, self.stream = name, number, stream
         self.counts, self.arm_counts = Counts(), [Counts() for _ in stream.taught]
-        self.learner: LiveLearner | None = None
+        self.learner: Any = None  # a LiveLearner, if it needs one of its own
         self.busier = 0.0  # how much better than the rest it does, as a part of their rewards
 
     def prefer(self, setup: Setup, rows: Any, is_planned: bool) -> None:
         """Write the chance that the policy gives each arm that is asked about."""
         if is_planned:
             arrays = setup.allocator.arrays
-            return self.stream.prefer(self.stream.packed, arrays.among, arrays.preferences)
-        learner: Any = self.learner
+            return self.stream.prefer(arrays.among, arrays.preferences)
         if rows is not None:
-            learner.context[:] = rows
-        learner.prefer(learner.packed)
+            self.learner.context[:] = rows
+        self.learner.prefer()
 
     def dump(self) -> Snapshot:
         learner = self.learner.dump() if self.learner else Snapshot({}, {})
@@ -48,10 +47,8 @@ class Segment:
     def load(self, setup: Setup, document: Mapping[str, Any], arrays: Arrays) -> None:
         fresh, timing = self.stream.view(), self.stream.timing
         observer = checked_like(restore(fresh, arrays, "observer."), fresh)
-        self.stream, self.busier = (
-            Stream(observer, timing, self.stream.is_timed),
-            document["busier"],
-        )
+        self.stream = Stream(observer, timing, self.stream.is_timed)
+        self.busier = document["busier"]
         self.counts, *self.arm_counts = (Counts(*counts) for counts in document["counts"])
         if document["learner"]:
             self.learner = LiveLearner(setup, self.stream, self.name)
@@ -65,9 +62,9 @@ def checked_like(loaded: Any, fresh: Any) -> Any:
         grows = name.endswith((".spans", ".cells"))
         if array.shape[grows:] != wanted[name].shape[grows:]:
             raise ValueError(f"{name} has the wrong shape")
-    if periods := isinstance(loaded, Observer) and loaded.evidence.periods:
-        if not 0 <= periods.count < len(periods.spans) == len(periods.cells):
-            raise ValueError("its periods do not fit their table")
+    periods = isinstance(loaded, Observer) and loaded.evidence.periods
+    if periods and not 0 <= periods.count < len(periods.spans) == len(periods.cells):
+        raise ValueError("its periods do not fit their table")
     return loaded
 
 
@@ -108,6 +105,8 @@ class Segments:
         The segment's own learner divides the rest among the candidates.
         """
         setup, arrays = self.setup, self.setup.allocator.arrays
+        if self.differences.is_alone[segment.number]:
+            return segment.prefer(setup, rows, is_planned)
         candidates = self.differences.candidates[segment.number] & arrays.among
         count = np.count_nonzero(candidates)
         if count == np.count_nonzero(arrays.among):
@@ -132,24 +131,24 @@ class Segments:
                 missed.append((segment, [o for s, _, o in run if s != name]))
         for segment, outcomes in missed:
             for reward, inputs in outcomes:
-                segment.learner.learn(arm, reward, 1.0, -1, inputs)  # type: ignore[union-attr]
+                segment.learner.learn(arm, reward, 1.0, -1, inputs)
 
     def review_if_due(self, name: str, outcomes: int) -> list[Segment]:
         """After an outcome of this segment. Gives those that now need a learner of their own."""
         self.stale.add(name)
         self.unreviewed += 1
         # Early evidence matters most. Later, a review is worth less and costs more.
-        cells = len(self.by_name) * self.setup.n_arms
-        if self.unreviewed < max(min(8 + outcomes // 32, 256), cells // 16):
+        if self.unreviewed < 8 + outcomes // 32 and self.unreviewed < 1024:
+            return []
+        if self.unreviewed < len(self.by_name) * self.setup.n_arms // 16:
             return []
         differences, sign = self.differences, np.array([[1.0], [self.setup.config.sign], [1.0]])
         for segment in map(self.by_name.__getitem__, self.stale):
             differences.recent[segment.number] = sign * segment.stream.recent(self.setup.now)
         self.unreviewed, self.stale = 0, set()
         differences.review()
-        for segment, level in zip(
-            self.by_name.values(), differences.levels().tolist(), strict=False
-        ):
+        levels = differences.levels().tolist()
+        for segment, level in zip(self.by_name.values(), levels, strict=False):
             segment.busier = level - 1
         return self.without_learner()
 
@@ -168,10 +167,8 @@ class Segments:
             document, own = segment.dump()
             saved.append(document)
             arrays |= prefixed(f"{place}.", own)
-        outages, marks = (
-            [test.dump() for test in self.outages],
-            [self.unreviewed, sorted(self.stale)],
-        )
+        outages = [test.dump() for test in self.outages]
+        marks = [self.unreviewed, sorted(self.stale)]
         return Snapshot({"segments": saved, "outages": outages, "marks": marks}, arrays)
 
     def load(self, document: Mapping[str, Any], arrays: Arrays) -> None:

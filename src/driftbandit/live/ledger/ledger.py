@@ -9,7 +9,7 @@ from driftbandit.live.state.state import State
 from driftbandit.live.state.transitions import WAIT
 from driftbandit.protocol.codec import dump_decided, load_decided
 from driftbandit.protocol.events import Decided
-from driftbandit.protocol.values import Value
+from driftbandit.protocol.values import MAX_TEXT, Value
 
 CANCELLED, EXPIRED = "cancelled", "expired"  # the second is for one that is no longer known
 Outcome = Value | str | None  # a decision's first reward, one of those two, or None
@@ -81,6 +81,7 @@ class Ledger(ABC):
     """
 
     undo: list[Callable[[], Any]] | None = None
+    room = 2**62  # decisions that it can take before it must `make_room`
 
     @abstractmethod
     def new_id(self, state: State, now: float) -> tuple[int, str]:
@@ -108,7 +109,7 @@ class Ledger(ABC):
     @abstractmethod
     def put(self, kind: str, key: str, record: Any, now: float) -> None: ...
 
-    def check_room(self, state: State, now: float, decisions: int, keys: Collection[str]) -> None:  # noqa: B027
+    def make_room(self, state: State, now: float, decisions: int, keys: Collection[str]) -> None:  # noqa: B027
         """Refuse a call for which there is none."""
 
     def read_ahead(self, state: State, ids: Iterable[str], keys: Iterable[str]) -> None:  # noqa: B027
@@ -116,12 +117,18 @@ class Ledger(ABC):
 
     def find(self, state: State, id: str) -> tuple[Decided | None, Outcome] | None:
         """None if the bandit made no such decision."""
+        if not may_be_id(id):
+            return None
         own = OWN_ID.fullmatch(id)
         if own and (found := self.numbered(int(own[1]))) and found[0].id == id:
             return found
         if (number := self.get(ALIAS, alias_key(state, id))) is not None:
             return self.numbered(number) or (None, EXPIRED)
         return (None, EXPIRED) if own and self.has_forgotten(int(own[1])) else None
+
+
+def may_be_id(text: str) -> bool:
+    return len(text) <= MAX_TEXT and text.isascii()
 
 
 def alias_key(state: State, id: str) -> str:

@@ -19,6 +19,7 @@ from driftbandit.live.configuration import OwnPolicies
 from driftbandit.live.counts import Counts
 from driftbandit.live.features import ARMS, RowEncoder
 from driftbandit.live.guardrails import TEST
+from driftbandit.live.learning import revising
 from driftbandit.live.learning.changes import Move
 from driftbandit.live.learning.learner import LiveLearner
 from driftbandit.live.learning.segments import Segment
@@ -297,7 +298,7 @@ def _fill_learning(state: State, old: dict[str, Any], arrays: Arrays) -> None:
             (-math.inf, math.nan) if recovered else (time, before)
         )
     if learning.lift and (lift := monitoring.get("lift")) and lift["origin"] is not None:
-        with learning.lift.editing() as observer:
+        with learning.lift.stream.editing() as observer:
             period = _new_period(observer, state.time - state.config.window, state.time)
             for group, (units, weight, total, own, _) in enumerate(
                 (lift["bandit"], lift["holdout"])
@@ -308,7 +309,7 @@ def _fill_learning(state: State, old: dict[str, Any], arrays: Arrays) -> None:
                         observer, period, group, units, lift["origin"] + total / weight, variance
                     )
             editing.remeasure(observer.evidence)
-    learning.configure(state.config)
+    revising.configure(learning, state.config)
 
 
 def _fill_history(state: State, observer: Observer, old: dict[str, Any], arrays: Arrays) -> None:

@@ -142,7 +142,7 @@ def _replay(journal: Any, sequence: int, row: list[Any]) -> None:
         if isinstance(event, events.Adjusted):
             outcomes.add_amount(journal, made, detail["before"], event.value)
         elif isinstance(event, events.Rewarded):
-            outcomes.credit(journal, state.config, made, event.value)
+            outcomes.credit(journal, made, event.value)
         elif isinstance(event, events.Cancelled):
             outcomes.withdraw(journal, made)
         else:

@@ -11,7 +11,6 @@ from driftbandit.live.learning.learning import Learning
 from driftbandit.protocol.events import Decided
 from driftbandit.protocol.values import MAX_LIVE_ARMS
 
-SWEEP_SECONDS = 5.0  # for which expired decisions may go uncounted, until someone asks
 TICK = 1.0  # seconds
 
 
@@ -47,10 +46,7 @@ class State:
         self.draws = self.refused = 0
         self.expired_through = self.settled_through = 0  # decisions' numbers
         self.oldest = time  # no pending decision was made before this
-        self.reset: tuple[int, float] = (
-            0,
-            math.inf,
-        )  # decisions up to a number were made by a time
+        self.reset = 0, math.inf  # decisions up to a number were made by a time
         self.visits = self.terms = 0  # of keys
         self.heavy_keys: dict[str, int] = {}
         self.waiting: dict[str, int] = {}  # rewards without a decision, by the day they came
@@ -77,7 +73,7 @@ class State:
             bool(self.settings.round_seconds),
         )
         self.max_pending = self.settings.max_pending
-        self._key = self.secret.encode()
+        self._keyed = hashlib.blake2b(digest_size=12, key=self.secret.encode())
         allocator = learning.setup.allocator
         allocator.follow(self.settings, self.names, config.floor_among(len(arms)))
         by_features = self.settings.arm_feature_kinds  # which rank an arm without its outcomes
@@ -92,7 +88,8 @@ class State:
         return arm if arm is not None and made.number > arm.added else None
 
     def made_at(self, made: Decided) -> float:
-        return self.capped(made.details.made_at or made.time, made.number)
+        time = made.details.made_at or made.time
+        return time if made.number > self.reset[0] else self.capped(time, made.number)
 
     def capped(self, time: float, number: int) -> float:
         """A decision's time, unless the clock has since been set back to before that."""
@@ -103,7 +100,8 @@ class State:
         return self.keyed(plain_digest(text))
 
     def keyed(self, plain: str) -> str:
-        return hashlib.blake2b(plain.encode(), digest_size=12, key=self._key).hexdigest()
+        (digest := self._keyed.copy()).update(plain.encode())
+        return digest.hexdigest()
 
 
 def plain_digest(text: str) -> str:

@@ -7,9 +7,10 @@ from driftbandit.evidence.periods import DAY, WEEK
 from driftbandit.live.configuration import Configuration
 from driftbandit.live.counts import Counts
 from driftbandit.live.features import ARMS, Inputs
+from driftbandit.live.learning import revising
 from driftbandit.live.state.state import Arm, State
 from driftbandit.protocol import events
-from driftbandit.protocol.events import PLAIN, Decided, Event
+from driftbandit.protocol.events import Decided, Event
 from driftbandit.protocol.values import Context
 
 WAIT = WEEK  # for which a reward waits for its decision
@@ -23,7 +24,7 @@ def apply(state: State, event: Event) -> None:
         state.learning.elapse(now - state.time)
     state.sequence += 1
     state.time = state.learning.setup.now = now
-    _TRANSITIONS[type(event)](state, event)
+    _TRANSITIONS.get(type(event), _administered)(state, event)
 
 
 def usual_visits(state: State) -> float:
@@ -40,17 +41,19 @@ def _decided(state: State, made: Decided) -> None:
     counts = state.counts
     if counts.decisions == counts.rewards + counts.expired:
         state.expired_through, state.oldest = made.number - 1, made.time
-    arm = state.arms.get(made.arm)
-    for counts in _all_counts(state, arm, details.segment):
-        counts.decisions += 1
-    if arm is None:
+    counts.decisions += 1
+    if details.segment:
+        for own in _segment_counts(state, state.arms.get(made.arm), details.segment):
+            own.decisions += 1
+    if (arm := state.arms.get(made.arm)) is None:
         return
-    if details is PLAIN:
-        return learning.decided(made, made.time, arm.number, None)
+    learning.pool.arm_counts[arm.number].decisions += 1
     if details.visit:
         _visited(state, details)
-    offered = details.available and [name in details.available for name in state.names]
-    learning.decided(made, state.made_at(made), arm.number, _inputs(state, made), offered)
+    at = made.time if details.made_at is None else state.made_at(made)
+    inputs = _inputs(state, made) if details.arm_features else details.context
+    offered = details.available and [name in details.available for name in state.names]  # type: ignore[misc]
+    learning.decided(made, at, arm.number, inputs, offered)
 
 
 def _visited(state: State, details: Any) -> None:
@@ -83,10 +86,10 @@ def _rewarded(state: State, event: events.Rewarded) -> None:
             learning.heard_zero = True
         if not arm.tried:
             _tried(state, arm)
-        if state.settings.guardrails and learning.default is None:
+        if state.config.is_guarded and learning.default is None:
             learning.guard(arm.number, details.segment, state.config.listed(value))
     if trial is not None:
-        inputs = None if trial.details is PLAIN else _inputs(state, trial)
+        inputs = _inputs(state, trial) if trial.details.arm_features else trial.details.context
         learning.observed(trial, state.made_at(trial), arm.number, before, after, inputs)
 
 
@@ -119,7 +122,8 @@ def _expired(state: State, event: events.Expired) -> None:
 def _settled(state: State, event: events.Settled) -> None:
     for trial, value in event.trials:
         if arm := state.arm_of(trial):
-            state.learning.teach(trial, arm.number, value, _inputs(state, trial))
+            reward = state.config.weigh(value)
+            state.learning.teach(trial, arm.number, value, reward, _inputs(state, trial))
     state.settled_through = event.through
     state.learning.settling = max(state.learning.settling, event.through)
 
@@ -130,11 +134,11 @@ def _refused(state: State, event: events.Refused) -> None:
 
 def _unmatched(state: State, event: events.Unmatched) -> None:
     if event.since is None:
-        state.unmatched += event.count
-    elif (day := str(int(event.since // DAY))) in state.waiting or event.count > 0:
-        state.waiting[day] = state.waiting.get(day, 0) + event.count
+        state.unmatched += event.rewards
+    elif (day := str(int(event.since // DAY))) in state.waiting or event.rewards > 0:
+        state.waiting[day] = state.waiting.get(day, 0) + event.rewards
     else:
-        state.unmatched += event.count
+        state.unmatched += event.rewards
     for day, count in list(state.waiting.items()):
         if not count or has_waited_out(day, event.time):
             state.unmatched += state.waiting.pop(day)
@@ -145,11 +149,8 @@ def has_waited_out(day: str, now: float) -> bool:
 
 
 def _imported(state: State, event: events.Imported) -> None:
-    made, arm = (
-        Decided(event.time, "", -1, event.arm, event.probability, event.details),
-        state.arms[event.arm],
-    )
-    _tried(state, arm)
+    made = Decided(event.time, "", -1, event.arm, event.probability, event.details)
+    _tried(state, arm := state.arms[event.arm])
     state.learning.imported(made, arm.number, event.value, _inputs(state, made))
 
 
@@ -182,15 +183,13 @@ def _administered(state: State, event: Event) -> None:
             arm = state.arms[event.arm]
             arm.paused, arm.resumes = type(event) is events.ArmPaused, getattr(event, "until", None)
         case events.Configured():
-            was_contextual, state.config = (
-                state.config.contextual,
-                state.config.changed(event.changes),
-            )
-            state.learning.configure(state.config)
-            state.settled_through = state.settled_through if was_contextual else state.number
+            if not state.config.contextual:
+                state.settled_through = state.number
+            state.config = state.config.changed(event.changes)
+            revising.configure(state.learning, state.config)
         case events.ClockReset():
             state.reset, state.oldest = (state.number, event.time), min(state.oldest, event.time)
-            state.learning.reset_clock(event.time)
+            revising.reset_clock(state.learning, event.time)
             for arm in state.arms.values():
                 arm.resumes = arm.resumes and event.time
     state.refresh()
@@ -201,7 +200,7 @@ def _renumber(state: State, config: Configuration) -> None:
     for number, arm in enumerate(state.arms.values()):
         arm.number = number
     state.config = config
-    state.learning.remap_arms(config, list(state.arms), origins)
+    revising.remap_arms(state.learning, config, list(state.arms), origins)
 
 
 def _tried(state: State, arm: Arm) -> None:
@@ -211,10 +210,12 @@ def _tried(state: State, arm: Arm) -> None:
 def _all_counts(state: State, arm: Arm | None, name: str | None) -> tuple[Counts, ...]:
     pool = state.learning.pool
     found = (pool.counts,) if arm is None else (pool.counts, pool.arm_counts[arm.number])
-    if name is None:
-        return found
+    return found if name is None else found + _segment_counts(state, arm, name)
+
+
+def _segment_counts(state: State, arm: Arm | None, name: str) -> tuple[Counts, ...]:
     segment: Any = state.learning.segment(name)
-    return (*found, segment.counts, *([] if arm is None else [segment.arm_counts[arm.number]]))
+    return (segment.counts,) if arm is None else (segment.counts, segment.arm_counts[arm.number])
 
 
 def _inputs(state: State, made: Decided) -> Inputs | None:
@@ -240,8 +241,4 @@ _TRANSITIONS: dict[type, Callable[[State, Any], None]] = {
     events.Imported: _imported,
     events.Counted: _counted,
     events.Ticked: _ticked,
-} | dict.fromkeys(
-    [events.ArmAdded, events.ArmRemoved, events.ArmPaused, events.ArmResumed, events.Configured]
-    + [events.ClockReset, events.UpgradeRequired],
-    _administered,
-)
+}
