@@ -79,7 +79,7 @@ def test_memory_holds_what_is_pending_and_refuses_past_its_limit(monkeypatch, cl
     for _ in range(100):
         lost.append(bandit.choose())
         play(bandit, bool, 50)
-    assert bandit._journal.ledger.size < 1200
+    assert sum(len(page.times) for page in bandit._journal.ledger.pages.values()) < 100 + 400
     assert copy.copy(bandit).reward_many((decision.id, 1) for decision in lost) == 100
     with pytest.raises(db.ExpiredDecision):
         bandit.reward(first.id, 1)

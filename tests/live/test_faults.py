@@ -129,9 +129,9 @@ def test_load_refuses_all_but_a_whole_saved_bandit(tmp_path, monkeypatch):
         with pytest.raises(db.InputError, match="saved is damaged, or is not a saved bandit"):
             db.Bandit.load(file)
     with monkeypatch.context() as patch:
-        patch.setattr(snapshots, "FORMAT", 3)
+        patch.setattr(snapshots, "FORMAT", 4)
         bandit.save(file)
-    with pytest.raises(db.InputError, match=r"format 3.*Upgrade"):
+    with pytest.raises(db.InputError, match=r"format 4.*Upgrade"):
         db.Bandit.load(file)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import driftbandit as db
+from driftbandit.evidence.periods import TOTAL, TRIALS
 from driftbandit.protocol.codec import FORMAT
 from tests.live.formats.make import reward_of
 
@@ -14,6 +15,14 @@ FOLDER = Path(__file__).with_name("formats")
 EXPECTED = {
     k: v for f in FOLDER.glob("expected-*.json") for k, v in json.loads(f.read_text()).items()
 }
+
+
+def pooled_lift(bandit):
+    """As format 2 had it: over all the trials at once, and not period by period."""
+    if lift := bandit._journal.state.learning.lift:
+        sums = lift.stream.view().evidence.periods
+        ours, holdout = sums.cells[: sums.count].sum(axis=0)
+        return ours[TOTAL] / ours[TRIALS] - holdout[TOTAL] / holdout[TRIALS]
 
 
 def test_every_format_is_archived():
@@ -31,7 +40,7 @@ def test_an_archived_bandit_opens_whole(archived, tmp_path, clock):
     else:
         bandit = db.Bandit.load(path, clock=clock)
 
-    stats = bandit.stats()
+    stats, pooled = bandit.stats(), pooled_lift(bandit)
     settings = expected["settings"] | {"max_pending": None}
     assert settings.items() <= json.loads(json.dumps(bandit.settings)).items()
     for count in ("decisions", "rewards", "pending", "expired", "refused"):
@@ -40,9 +49,8 @@ def test_an_archived_bandit_opens_whole(archived, tmp_path, clock):
     for arm, was in expected["stats"]["arms"].items():
         for field in ("decisions", "rewards", "pending", "paused"):
             assert getattr(stats.arms[arm], field) == was[field]
-    assert stats.arms["blue"].estimate == pytest.approx(
-        expected["stats"]["arms"]["blue"]["estimate"], abs=0.1
-    )
+    blue = stats.arms["blue"]  # each release has its own estimator
+    assert blue.low <= expected["stats"]["arms"]["blue"]["estimate"] <= blue.high < blue.low + 0.5
     assert list(bandit.choose(**expected["asked"])) == expected["decision"]
     assert bandit.reward(expected["waiting"], reward_of(1, expected["settings"]))
     for segment, decisions in expected.get("segments", {}).items():
@@ -51,6 +59,6 @@ def test_an_archived_bandit_opens_whole(archived, tmp_path, clock):
         again = reward_of(0.5, expected["settings"])
         assert not bandit.adjust(adjusted, again, idempotency_key="second order")
         assert stats.cancelled == expected["stats"]["cancelled"] == 1
-        lift = expected["stats"]["lift"]
-        assert (stats.lift and stats.lift.value) == (lift and pytest.approx(lift["value"], abs=0.1))
+        if lift := expected["stats"]["lift"]:
+            assert lift["value"] == pytest.approx(pooled if "-2." in file else stats.lift.value)
     assert bandit.choose(expected["asked"]["context"]).arm in ("blue", "grün")

@@ -202,12 +202,12 @@ def test_a_key_that_must_change_arm_stays_in_its_group(sqlite):
     settings = {"sticky_for": 60, "holdout": 0.3, "baseline": "red", "default_reward": 0}
     bandit = db.Bandit(ARMS, "uniform", 0, sqlite, clock=float, **settings)
     arms_of(bandit, range(200))
-    units = bandit._journal.state.learning.lift.view().evidence.trials
+    units = bandit._journal.state.learning.lift.stream.view().evidence.trials
     bandit.pause_arm("red")
     assert "red" not in arms_of(bandit, range(200))
     header, rows = bandit.log()
     assert len({(row[header.index("key")], row[header.index("holdout")]) for row in rows}) == 200
-    assert bandit._journal.state.learning.lift.view().evidence.trials == units == 200
+    assert bandit._journal.state.learning.lift.stream.view().evidence.trials == units == 200
 
 
 def test_a_returning_keys_later_positions_have_their_true_probabilities():

@@ -140,8 +140,11 @@ def test_the_export_shows_every_feature_and_takes_a_period(store, clock, tmp_pat
     assert float(fallback["probability"]) == second.probability
     assert sorted([*json.loads(fallback["available"]), first.arm]) == sorted(ARMS)
     assert datetime.fromisoformat(fallback["reward_time"]).timestamp() == clock.now
-    warm = db.Bandit(ARMS, objective={"sales": 1}, warm_start=path)
-    assert warm.stats(segment="eu").arms[second.arm].metrics == {"sales": 2, "seconds": 1}
+    bandit.reward(first.id, {"sales": 5, "seconds": 2})
+    bandit.export(path)
+    arms = db.Bandit(ARMS, objective={"sales": 1}, warm_start=path).stats().arms
+    assert arms[first.arm].metrics == {"sales": 5, "seconds": 2}
+    assert arms[second.arm].metrics == {}  # a fallback is no trial
 
 
 def test_a_policy_for_study_names_its_practical_form(uncompiled):

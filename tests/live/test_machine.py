@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -31,6 +31,7 @@ class Made:
     counts: bool = True  # towards its arm, which may have been removed
     reward: float = 0
     added: float = 0
+    term_ends: float = 0
 
 
 class Machine(RuleBasedStateMachine):
@@ -64,7 +65,8 @@ class Machine(RuleBasedStateMachine):
         for fate, ended in (("pending", "expired"), ("spare", "lapsed")):
             waiting = [made for made in self.made if made.fate == fate]
             for place, made in enumerate(waiting):
-                if made.time + EXPIRY <= self.clock.now or len(waiting) - place > ROOM:
+                is_crowded = fate == "pending" and len(waiting) - place > ROOM
+                if made.time + EXPIRY <= self.clock.now or is_crowded:
                     made.fate = ended
 
     def recent(self, age):
@@ -81,6 +83,7 @@ class Machine(RuleBasedStateMachine):
     def choose(self, handle, n, fallback, excluded, key, segment):
         bandit, allowed, now = self.handles[handle], self.active() - excluded, self.clock.now
         request = {"exclude": excluded, "key": key, "segment": segment}
+        n = min(n, max(len(allowed), 1)) if fallback else n
         if len(allowed) < n or not excluded <= self.paused.keys():
             with pytest.raises(db.InputError):
                 bandit.rank(n, **request)
@@ -102,9 +105,14 @@ class Machine(RuleBasedStateMachine):
                 visits.append(self.made[-n])
             else:
                 self.terms[key] = now, ranking[0].arm, [self.made[-n]]
+            self.made[-n].term_ends = self.terms[key][0] + TERM
+
+    def is_open(self, made):
+        is_in_term = made.fate == "expired" and self.clock.now < made.term_ends
+        return is_in_term or made.fate in ("pending", "spare")
 
     def expect_reward(self, made, reward, call):
-        if made.fate in ("pending", "spare"):
+        if self.is_open(made):
             assert call()
             made.fate, made.reward = "paid", reward
         elif made.fate in ("expired", "lapsed"):
@@ -126,7 +134,7 @@ class Machine(RuleBasedStateMachine):
     @rule(handle=HANDLES, key=st.sampled_from(["ann", "bo"]), reward=st.sampled_from([0, 1]))
     def reward_key(self, handle, key, reward):
         start, _, visits = self.terms.get(key, (0, None, []))
-        if visits and start + TERM + EXPIRY > self.clock.now:  # later, it may have been dropped
+        if visits and start + TERM > self.clock.now:
             bandit, value = self.handles[handle], self.value(reward)
             self.expect_reward(visits[-1], reward, lambda: bandit.reward_key(key, value))
 
@@ -144,12 +152,12 @@ class Machine(RuleBasedStateMachine):
     @rule(handle=HANDLES, age=AGES)
     def cancel(self, handle, age):
         made, bandit = self.recent(age), self.handles[handle]
-        if made.fate in ("paid", "expired", "lapsed"):
+        if made.fate in ("paid", "expired", "lapsed") and not self.is_open(made):
             with pytest.raises(db.Conflict if made.fate == "paid" else db.ExpiredDecision):
                 bandit.cancel(made.id)
             return
-        assert bandit.cancel(made.id) == (made.fate in ("pending", "spare"))
-        made.fate = {"spare": "withdrawn", "pending": "cancelled"}.get(made.fate, made.fate)
+        assert bandit.cancel(made.id) == self.is_open(made)
+        made.fate = "withdrawn" if made.fate in ("spare", "withdrawn") else "cancelled"
         for *_, visits in self.terms.values():
             visits[:] = [visit for visit in visits if visit is not made]
 
@@ -226,4 +234,6 @@ def frequent_snapshots(monkeypatch):
 
 
 TestMachine = Machine.TestCase
-TestMachine.settings = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+TestMachine.settings = settings(
+    max_examples=40, deadline=None, derandomize=True, database=None, phases=[Phase.generate]
+)

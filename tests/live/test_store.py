@@ -53,7 +53,7 @@ def test_reopening_gives_the_same_bandit(store):
     [
         ({"arms": ["red", "pink"]}, r"arms \['red', 'blue'\], not \['red', 'pink'\]"),
         ({"policy": "tracker"}, "policy='sw-ucb:window=9', not 'tracker'"),
-        ({"expire_after": 5}, "expire_after=3600.0, not 5.0"),
+        ({"expire_after": 5}, "expire_after=2592000.0, not 5.0"),
     ],
 )
 def test_reopening_as_something_else_names_the_difference(sqlite, arguments, message):
@@ -78,7 +78,8 @@ def test_two_handles_share_everything_and_draw_apart(store):
 
 def test_a_decision_has_one_outcome(store, clock):
     one, other = (db.Bandit(ARMS, store=store, clock=clock, expire_after=10) for _ in range(2))
-    late = one.choose()
+    late, paid = one.choose_many(2)
+    other.reward(paid.id, 1)
     clock.now += 10
     assert other.stats().expired == 1
     with pytest.raises(db.ExpiredDecision):
@@ -89,7 +90,7 @@ def test_a_decision_has_one_outcome(store, clock):
             store,
             """INSERT INTO driftbandit_events (bandit, sequence, time, kind, decision)
             SELECT id, 99, 0, 'rewarded', ? FROM driftbandit_bandits""",
-            [late.id],
+            [paid.id],
         )
 
 

@@ -89,9 +89,9 @@ def kept(request, old, clock, tmp_path):
         return db.Bandit.load(path, clock=clock)
 
     def make(**settings):
-        assert (
-            old(f"bool(b := db.Bandit({ARMS}, seed=0, clock=clock, **{settings | place}))") is True
-        )
+        # Uncompiled, the default policy is slow, so only one of the places has it.
+        given = {"policy": "tracker" if request.param == "sqlite" else "ucb1"} | settings | place
+        assert old(f"bool(b := db.Bandit({ARMS}, seed=0, clock=clock, **{given}))") is True
         return reopen
 
     make.place = place
@@ -115,10 +115,11 @@ def test_the_best_arm_the_keys_and_the_pending_decisions_are_kept(old, kept, sil
     early = old(visits.format("early"))
     old(f"play(b, 2600, {silent})")  # past a snapshot, so that keys have gone to their table
     late, waiting = old(visits.format("late")), old("tuple(b.choose(idempotency_key='once'))")
+    old(f"play(b, 400, {silent})")
     before, new = old("counts(b)"), reopen()
     assert counts(new) == before
     assert new.stats().arms["blue"].estimate == pytest.approx(0.7, abs=0.04)  # 4 standard errors
-    assert new.probabilities()["blue"] > 0.8
+    assert new.results().leader == "blue"
     assert [
         new.choose(key=f"{when} {n}").arm for when in ("early", "late") for n in range(30)
     ] == early + late
@@ -132,8 +133,23 @@ def test_the_best_arm_the_keys_and_the_pending_decisions_are_kept(old, kept, sil
     assert new.settings["default_reward"] == (0 if silent else None)
 
 
+def test_how_long_conversions_take_is_kept(old, kept, clock):
+    """Half of the visits convert, each within 200 s. Many of the latest have yet to."""
+    reopen = kept(default_reward=0, policy="uniform")
+    old("bool(ids := [[]] * 20)")
+    step = "ids.append([d.id for d in b.choose_many(40)]), now.__setitem__(0, now[0] + 10)"
+    due = "((id, 1) for age in range(20) for id in ids[-1 - age][age : age + 1])"
+    old(f"all(({step}, b.reward_many({due})) for _ in range(100))")
+    new, ids = reopen(), old("ids[-20:]")
+    for steps in range(1, 6):
+        means = [arm.estimate for arm in new.stats().arms.values()]
+        assert means == pytest.approx([0.5] * 3, abs=0.05)  # 3.5 standard errors
+        clock.now += 10
+        new.reward_many((ids[-1 - age][age + steps], 1) for age in range(20 - steps))
+
+
 def test_a_bandit_that_heard_only_of_successes_now_counts_its_silence(old, kept):
-    reopen = kept()
+    reopen = kept(policy="uniform")
     old("play(b, 1500, True)")
     stats = reopen().stats()
     assert stats.default_reward == 0
@@ -145,15 +161,15 @@ def test_orders_segments_guardrails_and_clients_decisions_are_kept(old, kept):
     if old.format < 2:
         pytest.skip("the first release had none of these")
     limits = {"objective": {"sale": 1}, "guardrails": {"ok": (0.9, None)}}
+    limits |= {"policy": "sw-ucb", "floor": 0.05, "reward_range": (0, 9)}
     reopen = kept(sticky_for=9000, holdout=0.1, baseline="red", **limits)
     outcome = "{'sale': 1, 'ok': d.arm != 'green' or s == 'us'}"
     for when in ("early", "late"):
         old(f"b.choose(key='{when}').id, b.record_decision('local-{when}', 'red', 0.5)")
         old(f"b.reward_key('{when}', {{'sale': 5, 'ok': 1}}, idempotency_key='order')")
         rounds = 1100 if when == "early" else 20
-        old(
-            f"all(b.reward((d := b.choose(segment=s)).id, {outcome}) for s in ['eu', 'us'] * {rounds})"
-        )
+        step = f"b.reward((d := b.choose(segment=s)).id, {outcome})"
+        old(f"all({step} for s in ['eu', 'us'] * {rounds})")
     ranking = old("[tuple(d) for d in b.rank(2, fallback=True, idempotency_key='both')]")
     before, new = old("counts(b)"), reopen()
     assert (counts(new), new.segments) == (before, ["eu", "us"])

@@ -127,7 +127,7 @@ def cells_of(strata: Sequence[Evidence], delays: Delays, metric: int, now: float
 
 
 def _repeat_factor(cells: Cells, strata: Sequence[Evidence], metric: int) -> float:
-    """A user who comes back to the same arm is not a new witness. It is measured on the objective."""
+    """A user who comes back to the same arm is not a new witness. Measured on the objective."""
     products, sums, pairs = sum(evidence.repeats for evidence in strata)  # type: ignore[misc]
     if not pairs or metric:
         return 1.0

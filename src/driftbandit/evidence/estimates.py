@@ -15,7 +15,7 @@ from driftbandit.evidence.periods import WEEK
 from driftbandit.evidence.plan import Plan, replan
 from driftbandit.kernel import compiled, pack, unpack
 
-RECENT = 2000  # trials, or so many rewards where those are rare
+RECENT = 2000  # trials, or more where rewards are rare
 Z = 1.96
 CALM_ODDS = 20.0  # by which a steady level is preferred, so that noise does not move an estimate
 
@@ -70,8 +70,7 @@ def estimates(
         least, greatest = min(least, evidence.base()), max(greatest, evidence.base())
     if bounds and least == greatest:
         least, greatest = bounds
-    rarity = max(evidence.trials / max(evidence.outcomes, 1.0), 1.0) if silent else 1.0
-    n, mean, variance = window(observer, cells, 0, RECENT * math.sqrt(rarity))
+    n, mean, variance = window(observer, cells, 0, RECENT * math.sqrt(_rarity(cells)))
     if not n.any():
         return Estimates(mean, mean, mean)
     # Two more rewards at each extreme, as in Agresti and Coull's interval for coins. The extremes
@@ -102,10 +101,9 @@ def estimates(
 
 
 def history(evidence: Evidence, cells: np.ndarray, restarts: np.ndarray) -> np.ndarray:
-    """[period, arm]: each period's mean, steadied by those before, back to any of the `restarts`."""
-    n, total, scatter, _ = cells
-    rarity = scatter.sum() * n.sum() / (total.sum() ** 2 or math.inf)
-    steadying, means = min(max(30 * rarity, 8), RECENT), np.full(n.shape, np.nan)
+    """[period, arm]: each period's mean, steadied by those before it, back to a restart."""
+    n, total, _, _ = cells
+    steadying, means = min(30 * _rarity(cells, 0.25), RECENT), np.full(n.shape, np.nan)
     mean, weight = np.zeros((2, n.shape[1]))
     for period in range(len(n)):
         weight = np.where(restarts[period], 1e-9, weight)
@@ -118,6 +116,12 @@ def history(evidence: Evidence, cells: np.ndarray, restarts: np.ndarray) -> np.n
 def shown(evidence: Evidence) -> np.ndarray:
     """[period, arm]: the decisions."""
     return evidence.periods.cells[: evidence.periods.count, :, column.SHOWN]
+
+
+def _rarity(cells: np.ndarray, least: float = 1.0) -> float:
+    """The variance over the squared mean, which is about 1/p for a rate p."""
+    n, total, scatter, _ = cells.sum(axis=(1, 2))
+    return min(max(scatter * n / (total**2 or math.inf), least), 400.0)
 
 
 def _fitted(evidence: Evidence, delays: Delays, plan: Plan, now: float) -> Plan:

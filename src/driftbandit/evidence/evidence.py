@@ -107,6 +107,7 @@ def read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndar
     silence counts as, and otherwise from 0.
     """
     periods, silence, at = evidence.periods, evidence.silence[metric], PER_METRIC * metric
+    is_timed = delays.counts[len(delays.counts) - 1] > 0.0
     out = np.zeros((4, periods.count, periods.cells.shape[1]))
     for period in range(periods.count):
         made = 0.5 * (periods.spans[period].start + periods.spans[period].end)
@@ -116,13 +117,13 @@ def read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndar
             scatter = max(cell[column.SCATTER + at], 0.0)
             scatter += cell[column.UNSQUARED] * evidence.assumed_variance
             complete = 1.0
-            if n < trials - 1e-9 and now - made < evidence.window:
+            may_come = now - made < evidence.window and (is_timed or made > delays.began)
+            if n < trials - 1e-9 and may_come:
                 complete = delays.share(arm, made, now)
             if not np.isnan(silence):
                 total -= n * silence
                 if 1e-9 < n < trials:
                     scatter += total * total * (trials - n) / (n * trials)
-                    is_timed = delays.counts[len(delays.counts) - 1] > 0.0
                     complete = max(complete, 0.25 * n / trials) if is_timed else 1.0
                 n = trials * complete
             if n > 1e-9 and not np.isnan(total):

@@ -80,7 +80,8 @@ class Plan:
         worth = (
             ratio * self.T[24] * (1.0 + self.fitted_at * (gap * gap + variance) / 50) ** self.T[25]
         )
-        odds = min(self.T[19] * ratio ** self.T[18] + 1.0 / (1.0 + worth ** -self.T[26]), 1.0)
+        worth = worth ** self.T[26]
+        odds = min(self.T[19] * ratio ** self.T[18] + worth / (1.0 + worth), 1.0)
         if self.is_down(arm) and not self.is_down(leader):
             return odds * min(0.1 / math.sqrt(self.outages[arm, 0]) + 0.003, 0.03)
         return max(odds, self.probes[arm])
@@ -240,40 +241,7 @@ def _blocks(
     return blocks, steps[:block]
 
 
-T0 = np.array(
-    [
-        2.5,
-        0.15,
-        0.33,
-        1.0,
-        0.18,
-        0.5,
-        0.7,
-        0.15,
-        0.14,
-        0.25,
-        0.22,
-        0.12,
-        0.01,
-        0.45,
-        2,
-        0.16,
-        0.5,
-        0.78,
-        0.92,
-        0.45,
-        1.0,
-        0.005,
-        0.35,
-        0.6,
-        1.2,
-        0.4,
-        1.5,
-        0.3,
-        2.0,
-        2.0,
-    ]
-)
+T0 = np.array([2.884,.154,.298,1.191,.155,.4,.745,.13,.107,.266,.145,.135,.007,.507,1.464,.189,.571,.76,.887,.521,.865,.005,.394,.399,.9,.329,1.248,.164,1.336,1.43,1,1,1,1,1,1])  # fmt: skip
 
 
 def blank_plan(n_arms: int) -> Plan:

@@ -100,7 +100,8 @@ class Bandit:
             state, created = administration.new_bandit(
                 names or [], given, own, seed, now, secret, salt
             )
-            journal, history = Journal(state, MemoryLedger(secret), clock, on_change), [created]
+            journal = Journal(state, MemoryLedger(secret), clock, on_change)
+            history: list[Event] = [created]
             if warm_start is not None:
                 journal.events, journal.ledger.undo = history, []
                 imports.warm_start(journal, _rows("warm_start", warm_start, state))
@@ -120,7 +121,7 @@ class Bandit:
         database = database_at(store, durability, may_create=names is not None)
         try:
             journal = opening.open_stored(
-                database, name, (names and create) or None, own, clock, on_change
+                database, name, create if names else None, own, clock, on_change
             )
             self._attach(journal, seed)
             self._reconcile(name, names, given, on_conflict)
@@ -545,10 +546,11 @@ class Bandit:
         try:
             with journal.looking():
                 journal.read_clock()
-                now = journal.now
-                while is_due(journal.state, now):
+                now, sequence = journal.now, 0
+                while journal.state.sequence > sequence and is_due(journal.state, now):
                     with journal.transaction:
                         journal.read_clock()
+                        sequence = journal.state.sequence
                         catch_up(journal, for_reader=True)
                 yield journal.state
         finally:

@@ -36,7 +36,7 @@ def new_bandit(
     _warn_if_for_study(config)
     seed = secrets.randbits(63) if seed is None else seed
     state = State(now, names, config, seed, secret, salt or str(seed))
-    state.learning.pool.learner.start()  # type: ignore[union-attr]
+    state.learning.pool.learner.start()
     if config.settings.goal == "decide":
         state.learning.review()
     return state, events.Created(now, names, changes, seed)
@@ -44,7 +44,7 @@ def new_bandit(
 
 def compile_learner(config: Configuration, names: list[str]) -> None:
     """Do the slow part of starting a learner, before any lock is held."""
-    Learning(config, names, 0, 0.0).pool.learner.start()  # type: ignore[union-attr]
+    Learning(config, names, 0, 0.0).pool.learner.start()
 
 
 def planned(state: State, given: Mapping[str, Any], names: list[str] | None = None) -> Any:
@@ -138,7 +138,7 @@ def _effective(config: Configuration, given: Mapping[str, Any]) -> dict[str, Any
 def _check(state: State, config: Configuration, names: list[str]) -> None:
     config.check(names)
     _check_features_of_all(state, config, names)
-    learner: Any = state.learning.pool.learner
+    learner = state.learning.pool.learner
     horizon = learner.horizon if config.settings.policy == state.settings.policy else 0
     size = size_of(new_learner(config, problem_of(config, len(names), horizon)))
     check_room_for_segments(state, 0, len(names), size)

@@ -27,8 +27,8 @@ DAY_AHEAD = 86_400.0  # a date without a zone may begin so far ahead of the cloc
 
 
 def reward_keys(journal: Journal, rows: Rows, wait: bool) -> int:
-    """An order of someone who saw no arm is passed over. One without a name is named by its content."""
-    state, orders, seen = journal.state, [], Counter[str]()
+    """An order of someone who saw no arm is passed over. Its content names one without a name."""
+    state, orders, seen = journal.state, list[Any](), Counter[str]()
     for place, fields in rows:
         with naming(place):
             row = OrderRow.of(fields)
@@ -75,9 +75,8 @@ def record_counts(journal: Journal, rows: Rows) -> int:
                 check_room_for_segments(state, len(segments))
             time = journal.now if row.time is None else row.time
             name = json.dumps([row.time, row.arm, state.arms[row.arm].added, row.segment])
-            if (
-                first := places.setdefault(key := state.digest(f"counts\0{name}"), place)
-            ) is not place and row.time is not None:
+            first = places.setdefault(key := state.digest(f"counts\0{name}"), place)
+            if first is not place and row.time is not None:
                 raise Conflict(f"{first} has the same time and arm. Add such rows together first.")
             counts = Counts(row.trials, row.reward, row.squares)
             before = None if row.time is None else journal.ledger.get(COUNTS, key)
@@ -143,11 +142,8 @@ def _import(journal: Journal, row: Any) -> None:
         for name in (row.arm, *(arm_features or ())):
             check_features(f"arm_features.{name}", (arm_features or {}).get(name, {}), kinds)
     details = Details(row.segment, context=context, arm_features=arm_features or None)
-    journal.write(
-        events.Imported(
-            journal.now, row.arm, value, row.probability or 1 / len(state.arms), details
-        )
-    )
+    probability = row.probability or 1 / len(state.arms)
+    journal.write(events.Imported(journal.now, row.arm, value, probability, details))
 
 
 @contextmanager

@@ -32,6 +32,7 @@ from driftbandit.protocol.values import (
 
 MAX_CELLS = 100_000  # segments times arms
 MAX_SEGMENT_BYTES = 2**29  # of all their learners
+_NONE: dict[str, Any] = {}  # never changed, so that most calls need make no dictionary
 
 
 class Request:
@@ -57,7 +58,7 @@ def request_of(available: list[bool], segment: str | None) -> Request:
 class RequestChecker:
     """Checks the requests of one call. `accept` then records what the first of them fixed."""
 
-    implied = contents = keys = segments = dict[str, Any]()  # replaced, never changed
+    implied = contents = keys = segments = _NONE
 
     def __init__(self, journal: Journal) -> None:
         self.journal, self.state, self.config = journal, journal.state, journal.state.config

@@ -11,7 +11,7 @@ from driftbandit.live.state.state import TICK, State
 from driftbandit.protocol import events
 from driftbandit.protocol.values import MAX_TIME
 
-SWEEP, AT_ONCE = 500, 20_000  # decisions that a sweep usually finds, and may look at
+AT_ONCE = 20_000  # decisions that one transaction looks at
 SETTLE_EVERY, SETTLED = 32, 0.9  # decisions; the share of its outcomes that a trial waits for
 
 
@@ -35,14 +35,13 @@ def catch_up(journal: Journal, for_reader: bool = False) -> None:
         journal.write(events.Ticked(now, (is_idle and state.learning.is_planned) or None))
     if for_reader and state.learning.wants_review():
         journal.write(events.Ticked(now, True))
-    if state.counts.pending and now >= state.oldest + state.expire_after:
+    wait = state.expire_after + state.slack
+    if state.counts.pending and now >= state.oldest + (state.expire_after if for_reader else wait):
         settle(journal)
         expire(journal)
-    oldest = state.oldest if state.counts.pending else now
-    # Until someone asks, expired decisions go uncounted for as long as a sweep's worth take.
-    slack = state.expire_after * SWEEP / max(state.counts.pending, 16 * SWEEP)
-    tick = now + TICK if state.is_timed else MAX_TIME
-    state.due_at = min(oldest + state.expire_after + slack, state.resumes, tick, MAX_TIME)
+    sweep = (state.oldest if state.counts.pending else now) + state.expire_after + state.slack
+    tick = state.time + TICK if state.is_timed else MAX_TIME
+    state.due_at = min(sweep, state.resumes, tick, MAX_TIME)
 
 
 def expire(journal: Journal, at_least: int = 0) -> None:

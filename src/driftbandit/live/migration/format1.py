@@ -36,6 +36,8 @@ def as_format_2(snapshot: Snapshot) -> Snapshot:
         document["memory"] = {"seed": seed, "forgotten": forgotten, "outcomes": outcomes}
     new = prefixed("pool.", under("learner.", arrays))
     new |= prefixed("summary.", _summary(learner["lessons"], len(names), arrays))
+    if "delays.arrivals" in arrays:  # it lacked the ten shortest bins of delay
+        new["delays.arrivals"] = np.pad(arrays["delays.arrivals"], [(10, 0), (0, 0)])
     rows = ("decisions", "outcomes", "total", "squares", "least", "greatest", "estimate")
     tallies = np.concatenate([arrays["history"].reshape(-1, 7, len(names)), [arrays["tally"]]])
     new |= {f"history.{row}": tallies[:, place] for place, row in enumerate(rows)}
@@ -66,7 +68,8 @@ def _learning(old: dict[str, Any]) -> dict[str, Any]:
     if delays := old.get("delays"):
         untaught = [[_trial(*trial) for trial in trials] for trials in delays["untaught"]]
         rewards = [[[number, reward, None] for number, reward in arm] for arm in delays["rewards"]]
-        learning["delays"] = {"untaught": untaught, "rewards": rewards}
+        longest = old["settings"].get("expire_after", 3600.0)
+        learning["delays"] = {"untaught": untaught, "rewards": rewards, "longest": longest}
     return learning
 
 

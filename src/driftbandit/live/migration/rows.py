@@ -9,6 +9,7 @@ from driftbandit.protocol import codec, events
 from driftbandit.protocol.events import Decided, Event
 
 _KEPT = "segment position fallback holdout made_at context arm_features available".split()  # noqa: SIM905
+LATEST = 1e15  # seconds. The first release could store an infinite time
 STARTED, VISITS = 4, 5  # places in the record of a term
 
 
@@ -17,13 +18,10 @@ def decode(state: State, sequence: int, row: Sequence[Any]) -> Event:
     if sequence > state.migrated:
         return codec.decode(sequence, row)
     time, kind, id, arm, value, _, text = row
+    time = min(time, LATEST)
     detail, stub = json.loads(text or "{}"), Decided(time, id, 0, arm, 1.0)
     given = detail.get("metrics", value)
-    details = (
-        {name: detail[name] for name in _KEPT if name in detail}
-        if kind in ("decided", "imported")
-        else {}
-    )
+    details = {name: detail[name] for name in _KEPT if name in detail}
     match kind:
         case "decided":
             if visit := detail.get("visit"):
@@ -40,11 +38,10 @@ def decode(state: State, sequence: int, row: Sequence[Any]) -> Event:
         case "expired":
             return events.Expired(time, 0, time, [], detail.get("metrics", detail.get("default")))
         case "imported":
-            return events.Imported(
-                time, arm, given, detail["probability"], codec.load_details(details)
-            )
+            kept = codec.load_details(details)
+            return events.Imported(time, arm, given, detail["probability"], kept)
         case "refused":
             return events.Refused(time, detail["decision"], detail["reward"])
         case "configured":
             return events.Configured(time, detail)
-    return codec.decode(sequence, row)
+    return codec.decode(sequence, (time, *row[1:]))

@@ -24,7 +24,7 @@ _PAGE = 4096
 
 
 class _Replay:
-    """Stands in for a journal, so that old events go through today's calls and write no new ones."""
+    """Stands in for a journal, so that old events go through today's calls and add none."""
 
     def __init__(self, state: State, ledger: StoredLedger) -> None:
         self.state, self.ledger, self.now = state, ledger, state.time
@@ -98,7 +98,7 @@ def _rewrite_keys(records: Records, state: State) -> None:
     records.run("UPDATE driftbandit_keys SET kind = 'old ' || kind WHERE bandit = ?")
     query = """SELECT key, kind, time, value FROM driftbandit_keys
         WHERE bandit = ? AND key > ? AND kind IN ('old term', 'old receipt') ORDER BY key LIMIT ?"""
-    page = [[""]]
+    page: list[Any] = [[""]]
     while page := records.run(query, page[-1][0], _PAGE):
         new = []
         for key, kind, time, text in page:
@@ -110,19 +110,21 @@ def _rewrite_keys(records: Records, state: State) -> None:
     records.run(
         "DELETE FROM driftbandit_keys WHERE bandit = ? AND kind IN ('old term', 'old receipt')"
     )
-    query = """SELECT sequence, decision, time FROM driftbandit_events WHERE bandit = ? AND sequence > ?
-        AND kind = 'decided' AND substr(decision, 1, 6) = 'local-' ORDER BY sequence LIMIT ?"""
+    query = """SELECT sequence, decision, time FROM driftbandit_events
+        WHERE bandit = ? AND sequence > ? AND kind = 'decided' AND substr(decision, 1, 6) = 'local-'
+        ORDER BY sequence LIMIT ?"""
     page = [[0]]
     while page := records.run(query, page[-1][0], _PAGE):
         records.save_keys([KeyRow(alias_key(state, id), ALIAS, time, n) for n, id, time in page])
 
 
 def _replay(journal: Any, sequence: int, row: list[Any]) -> None:
-    state, ledger, (time, kind, id, _, _, retry, text) = journal.state, journal.ledger, row
-    journal.now, event, detail = time, rows.decode(state, sequence, row), json.loads(text or "{}")
-    if kind in ("decided", "adjusted") and (visit := detail.get("visit")):
-        if not ledger.get(PERSON, state.keyed(visit[0])):  # the event restates its term
-            ledger.put(PERSON, state.keyed(visit[0]), format2.person(state, *visit), time)
+    state, ledger, (_, kind, id, _, _, retry, text) = journal.state, journal.ledger, row
+    event, detail = rows.decode(state, sequence, row), json.loads(text or "{}")
+    journal.now = time = event.time
+    visit = kind in ("decided", "adjusted") and detail.get("visit")  # it restates its term
+    if visit and not ledger.get(PERSON, state.keyed(visit[0])):
+        ledger.put(PERSON, state.keyed(visit[0]), format2.person(state, *visit), time)
     if isinstance(event, events.Decided):
         journal.write(event)
         ledger.add(event)
@@ -136,7 +138,7 @@ def _replay(journal: Any, sequence: int, row: list[Any]) -> None:
     elif id is None:
         journal.write(event)
     else:
-        made, outcome = ledger.find(state, id) or (None, None)
+        made, _ = ledger.find(state, id) or (None, None)
         if made is None:  # only an adjustment's decision can have been pruned
             made = event.decision._replace(number=detail["decided"])  # type: ignore[union-attr]
         if isinstance(event, events.Adjusted):

@@ -12,6 +12,7 @@ from driftbandit.store.snapshots import Snapshot, damaged, from_bytes, to_bytes
 _MARKS = (
     *("sequence", "draws", "refused", "expired_through", "settled_through", "oldest", "reset"),
     *("visits", "terms", "heavy_keys", "waiting", "unmatched", "arms_changed", "migrated"),
+    "slack",
 )
 
 
@@ -45,9 +46,8 @@ def restored(snapshot: Snapshot, own: OwnPolicies) -> State:
             name: Arm(name, number, *rest)
             for number, (name, _, *rest) in enumerate(document["arms"])
         }
-        state = State(
-            document["time"], list(arms), config, *map(document.get, ("seed", "secret", "salt"))
-        )
+        seeds = (document[name] for name in ("seed", "secret", "salt"))
+        state = State(document["time"], list(arms), config, *seeds)
         vars(state).update({name: document[name] for name in _MARKS}, arms=arms)
         state.removed.extend(document["removed"])
         state.learning.setup.number = document["number"]

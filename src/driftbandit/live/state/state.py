@@ -46,6 +46,7 @@ class State:
         self.draws = self.refused = 0
         self.expired_through = self.settled_through = 0  # decisions' numbers
         self.oldest = time  # no pending decision was made before this
+        self.slack = 0.0  # seconds for which expired ones may go uncounted, until someone asks
         self.reset = 0, math.inf  # decisions up to a number were made by a time
         self.visits = self.terms = 0  # of keys
         self.heavy_keys: dict[str, int] = {}

@@ -189,7 +189,7 @@ class StoredJournal(Journal):
         )
 
     def _apply_from(self, rows: list[Any]) -> bool:
-        """`rows` is the first page of events, from the latest that we know. False if there is a gap."""
+        """`rows` is the first page of events, from the latest that we know. False at a gap."""
         while True:
             for row in islice(rows, 1, None):
                 if row[0] != self.state.sequence + 1:

@@ -15,6 +15,7 @@ from driftbandit.protocol.values import Context
 
 WAIT = WEEK  # for which a reward waits for its decision
 LEAST_HEAVY, MOST_HEAVY = 50, 5  # visits that a key always counts in full; keys that are named
+SWEEP = 500  # pending decisions, which are counted as expired together
 _OTHER_ARMS = 3  # whose features are kept with an outcome
 
 
@@ -46,6 +47,8 @@ def _decided(state: State, made: Decided) -> None:
         for own in _segment_counts(state, state.arms.get(made.arm), details.segment):
             own.decisions += 1
     if (arm := state.arms.get(made.arm)) is None:
+        if details.made_at is None:  # only a client can have drawn a removed arm
+            raise KeyError(made.arm)
         return
     learning.pool.arm_counts[arm.number].decisions += 1
     if details.visit:
@@ -112,6 +115,7 @@ def _expired(state: State, event: events.Expired) -> None:
         for counts in _all_counts(state, state.arms.get(name), segment):
             counts.expired += count
     state.expired_through, state.oldest = event.through, event.oldest
+    state.slack = state.expire_after * SWEEP / max(state.counts.pending, 16 * SWEEP)
     if learning.default is None:
         for learner in learning.learners() if event.counts else ():
             learner.abandon(0, event.through)
@@ -187,6 +191,7 @@ def _administered(state: State, event: Event) -> None:
                 state.settled_through = state.number
             state.config = state.config.changed(event.changes)
             revising.configure(state.learning, state.config)
+            state.slack = 0.0
         case events.ClockReset():
             state.reset, state.oldest = (state.number, event.time), min(state.oldest, event.time)
             revising.reset_clock(state.learning, event.time)
