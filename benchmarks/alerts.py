@@ -1,18 +1,18 @@
-"""Change alerts: false ones on stationary rewards, and how soon and how often real ones come.
+"""Alerts through a live bandit: false ones, and how soon and how often real ones come.
 
-Usage: python benchmarks/alerts.py [millions of stationary rewards of each kind, default 10]
+Usage: python benchmarks/alerts.py [steady] [swings] [late] [outages] [shop]
 """
 
-import heapq
 import sys
-import time
 
 import numpy as np
-from driftbandit.live.monitors.changes import ChangeMonitor
+import traffic_families as families
 
 import driftbandit as db
 
-RUNS, ARMS, TIMEOUT = 200, 10, 3e4
+TIMEOUT, HOUR, DAY = 3e4, 3600.0, 86_400.0
+MONDAY = 1_799_020_800.0
+ARMS = ("a", "b", "c")
 
 
 def coin(rate):
@@ -29,88 +29,126 @@ def revenue(rate):
     return lambda rng, n: coin(rate)(rng, n) * rng.lognormal(3, 1.2, n)
 
 
-STATIONARY = {
+STEADY = {
     "coin 0.5": coin(0.5),
-    "coin 0.9": coin(0.9),
     "coin 0.95": coin(0.95),
-    "coin 0.99": coin(0.99),
     "coin 0.999": coin(0.999),
     "normal": lambda rng, n: rng.normal(size=n),
     "Pareto 1.2": lambda rng, n: rng.pareto(1.2, n),
     "revenue, 3% buy": revenue(0.03),
     "latency, 2% timeouts": latency(120, 0.02),
 }
-OUTAGES = {  # usual rewards, those in the outage, and its length
-    "0.95 to 0": (coin(0.95), coin(0), 12),
-    "0.95 to 0, long": (coin(0.95), coin(0), 3000),
-    "0.9 to 0.1": (coin(0.9), coin(0.1), 25),
-    "0.9 to 0.1, long": (coin(0.9), coin(0.1), 3000),
-    "0.98 to 0.7": (coin(0.98), coin(0.7), 300),
-    "0.999 to 0.95": (coin(0.999), coin(0.95), 1000),
-    "0.5 to 0.4": (coin(0.5), coin(0.4), 3000),
-    "120 ms to 900 ms": (latency(120), latency(900), 10),
-    "timeouts 1% to 30%": (latency(120, 0.01), latency(120, 0.3), 300),
-    "timeouts 1% to 10%": (latency(120, 0.01), latency(120, 0.1), 1000),
-    "buyers 5% to 1%": (revenue(0.05), revenue(0.01), 3000),
+SWINGS = {  # the level at each part of the run, and the rewards at a level
+    "daily, coins": (lambda t: 1 + 0.3 * np.sin(20 * t), lambda level: coin(0.5 * level)),
+    "daily, rare": (lambda t: 1 + 0.3 * np.sin(20 * t), lambda level: coin(0.05 * level)),
+    "daily, latency": (lambda t: 1 + 0.3 * np.sin(20 * t), lambda level: latency(120 * level)),
+    "sales, rare": (lambda t: 1 + 1.5 * (6 * t % 1 > 0.7), lambda level: coin(0.05 * level)),
+    "steps, coins": (lambda t: 1 - 0.3 * (6 * t % 1 > 0.7), lambda level: coin(0.9 * level)),
+    "steps, latency": (lambda t: 1 + (6 * t % 1 > 0.7), lambda level: latency(120 * level)),
+}
+OUTAGES = {  # usual rewards, those in the outage, its length in the arm's rewards, and another arm's
+    "0.95 to 0": (coin(0.95), coin(0), 12, coin(0.7)),
+    "0.95 to 0, long": (coin(0.95), coin(0), 1000, coin(0.7)),
+    "0.9 to 0.1": (coin(0.9), coin(0.1), 25, coin(0.7)),
+    "0.98 to 0.7": (coin(0.98), coin(0.7), 300, coin(0.9)),
+    "0.999 to 0.95": (coin(0.999), coin(0.95), 1000, coin(0.99)),
+    "0.5 to 0.4": (coin(0.5), coin(0.4), 3000, coin(0.45)),
+    "120 ms to 900 ms": (latency(120), latency(900), 10, latency(200)),
+    "timeouts 1% to 30%": (latency(120, 0.01), latency(120, 0.3), 300, latency(200, 0.02)),
+    "timeouts 1% to 10%": (latency(120, 0.01), latency(120, 0.1), 1000, latency(200, 0.02)),
+    "buyers 5% to 1%": (revenue(0.05), revenue(0.01), 3000, revenue(0.04)),
 }
 
 
-def observe(monitor, rewards, n_arms=1):
-    places = np.arange(len(rewards))
-    return monitor.observe(places % n_arms, rewards, places)
+def play(rewards, policy="tracker", times=None, reported=None, silent=False, **settings):
+    """`rewards` is [decision, arm]. Gives each alert with the decision after which it came, and the arms."""
+    now, alerts, chosen, ids = 0.0, [], [], []
+    arms = {f"arm {number}": number for number in range(rewards.shape[1])}
+    settings |= {"clock": lambda: MONDAY + now, "on_change": lambda a: alerts.append((len(ids), a))}
+    bandit = db.Bandit(list(arms), policy, seed=0, **settings)
+    times = np.arange(len(rewards)) / 10 if times is None else times
+    moments = np.column_stack([times, times if reported is None else reported]).ravel()
+    order, values = moments.argsort(kind="stable"), rewards.tolist()
+    for now, event in zip(moments[order].tolist(), order.tolist(), strict=True):
+        if now > times[-1]:
+            break
+        if event % 2 == 0:
+            made = bandit.choose()
+            ids.append(made.id)
+            chosen.append(arms[made.arm])
+        elif (value := values[event // 2][chosen[event // 2]]) or not silent:
+            bandit.reward(ids[event // 2], value)
+    return alerts, np.array(chosen)
 
 
-def live(rng, draw, decisions):
-    """A Tracker's alerts at 30 calls a second, and the share of looks that found an arm overdue.
-
-    Answers take about 0.3 s, but failures and timeouts come only after 30 s.
-    """
-    alerts, in_flight, now, overdue = [], [], 0.0, []
-    bandit = db.Bandit(list("abc"), seed=0, clock=lambda: now, on_change=alerts.append)
-    rewards = draw(rng, decisions)
-    delays = np.where(np.isin(rewards, (0, TIMEOUT)), 30.0, rng.lognormal(-1.2, 0.5, decisions))
-    times = rng.exponential(1 / 30, decisions).cumsum()
-    for call, (start, delay, reward) in enumerate(np.c_[times, delays, rewards].tolist()):
-        while in_flight and in_flight[0][0] <= start:
-            now, id, value = heapq.heappop(in_flight)
-            bandit.reward(id, value)
-        now = start
-        heapq.heappush(in_flight, (now + delay, bandit.choose().id, reward))
-        if call % 2000 == 0:
-            overdue.append(any(arm.overdue for arm in bandit.stats().arms.values()))
-    return len(alerts), np.mean(overdue)
+def raised(alerts):
+    return [(place, alert) for place, alert in alerts if not alert.recovered]
 
 
-def main(millions=10):
-    rng = np.random.default_rng(0)
-    observe(ChangeMonitor(1), np.zeros(1))
-    print(f"{'stationary rewards':24}false alerts a million   ns a reward")
-    for name, draw in STATIONARY.items():
-        alerts = seconds = 0
-        for _ in range(millions):
-            rewards, began = draw(rng, 10**6), time.process_time()
-            alerts += len(observe(ChangeMonitor(ARMS), rewards, ARMS))
-            seconds += time.process_time() - began
-        print(f"{name:24}{alerts / millions:22.2f}{1000 * seconds / millions:14.0f}")
-    print(f"\n{'through a live bandit':24}false alerts a million   time overdue")
-    for name in ("coin 0.99", "latency, 2% timeouts"):
-        alerts, overdue = live(rng, STATIONARY[name], 10**6)
-        print(f"{name:24}{alerts:22}{overdue:15.1%}")
-    print(f"\n{'outage':24}alerted   median rewards to alert   one alert and one recovery")
-    for name, (usual, failing, length) in OUTAGES.items():
+def steady(rng, n=50_000, runs=4):
+    print(f"{'steady rewards':24}false alerts a million: uniform  tracker")
+    for name, draw in STEADY.items():
+        counts = [
+            sum(len(play(draw(rng, (n, 3)), policy)[0]) for _ in range(runs))
+            for policy in ("uniform", "tracker")
+        ]
+        print(f"{name:24}{1e6 * counts[0] / n / runs:31.0f}{1e6 * counts[1] / n / runs:9.0f}")
+
+
+def swings(rng, n=30_000, runs=3):
+    print(f"{'a swing of all arms':24}false alerts a run: uniform  tracker")
+    for name, (level, draw) in SWINGS.items():
+        means = level(np.arange(n) / n)[:, None] * [1, 0.9, 0.8]
+        options = {"times": np.arange(n) * 10.0, "minimize": "latency" in name}
+        counts = [
+            sum(len(raised(play(draw(means)(rng, (n, 3)), p, **options)[0])) for _ in range(runs))
+            for p in ("uniform", "tracker")
+        ]
+        print(f"{name:24}{counts[0] / runs:27.1f}{counts[1] / runs:9.1f}")
+
+
+def late(rng, runs=12):
+    counts = []
+    for _ in range(runs):
+        world = families.steady(rng)
+        counts.append(len(play(world.rewards, "tracker", world.times, world.reported, world.silent)[0]))
+    print(f"Shops with swings, sales and late or nightly orders. False alerts in each: {counts}")
+
+
+def outages(rng, runs=20, usual_length=4000):
+    print(f"{'outage':24}alerted   median rewards to alert   one alert and one recovery")
+    for name, (usual, failing, length, other) in OUTAGES.items():
         delays, clean = [], 0
-        for _ in range(RUNS):
-            monitor, alerts = ChangeMonitor(1), []
-            observe(monitor, usual(rng, 5000))
-            rewards, step = failing(rng, length), max(length // 300, 1)
-            for start in range(0, length, step):
-                new = observe(monitor, rewards[start : start + step])
-                delays += [start + step] if new and not alerts else []
-                alerts += new
-            alerts += observe(monitor, usual(rng, 5000))
-            clean += [alert.recovered for alert in alerts] == [False, True]
-        print(f"{name:24}{len(delays) / RUNS:7.0%}{np.median(delays):26.0f}{clean / RUNS:29.0%}")
+        for _ in range(runs):
+            own = np.r_[usual(rng, usual_length), failing(rng, 2 * length), usual(rng, 8000)]
+            alerts, chosen = play(np.c_[own, other(rng, len(own))], "uniform")
+            found = [place for place, alert in raised(alerts) if place > usual_length]
+            delays += [(chosen[usual_length:place] == 0).sum() for place in found[:1]]
+            clean += [(a.arm, a.recovered) for _, a in alerts] == [("arm 0", False), ("arm 0", True)]
+        print(f"{name:24}{len(delays) / runs:7.0%}{np.median(delays or np.nan):26.0f}{clean / runs:29.0%}")
+
+
+def shop(rng, runs=4, days=14):
+    """The leader of three converts 6% of 5,000 visits a day, until it keeps only a part of that."""
+    print(f"{'in a shop':32}alerted   median hours to alert   other alerts")
+    for kept, nightly in ((0.0, False), (0.0, True), (0.5, False), (0.5, True)):
+        delays, others = [], 0
+        for _ in range(runs):
+            times = families.arrivals(rng, 5000 * days, days)
+            rates = families.usual_level(rng, times)[:, None] * [0.06, 0.05, 0.045]
+            rates[times > (began := rng.uniform(8, 9) * DAY), 0] *= kept
+            reported = times + 600 * rng.lognormal(0, 1, len(times))
+            reported = (reported // DAY + 1) * DAY + 2 * HOUR if nightly else reported
+            alerts, _ = play(coin(rates)(rng, rates.shape), "tracker", times, reported, True)
+            late = [(times[place - 1] - began, alert.arm) for place, alert in alerts]
+            found = [delay / HOUR for delay, arm in late if arm == "arm 0" and delay > 0][:1]
+            delays, others = delays + found, others + len(alerts) - len(found)
+        name = f"keeps {kept:.0%}, orders {'nightly' if nightly else 'in minutes'}"
+        print(f"{name:32}{len(delays) / runs:7.0%}{np.median(delays or np.nan):24.1f}{others:15}")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    for part in (steady, swings, late, outages, shop):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part(np.random.default_rng(0))
+            print()
