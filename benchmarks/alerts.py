@@ -46,7 +46,7 @@ SWINGS = {  # the level at each part of the run, and the rewards at a level
     "steps, coins": (lambda t: 1 - 0.3 * (6 * t % 1 > 0.7), lambda level: coin(0.9 * level)),
     "steps, latency": (lambda t: 1 + (6 * t % 1 > 0.7), lambda level: latency(120 * level)),
 }
-OUTAGES = {  # usual rewards, those in the outage, its length in the arm's rewards, and another arm's
+OUTAGES = {  # usual rewards, those in the outage, how many it has, and the other arm's
     "0.95 to 0": (coin(0.95), coin(0), 12, coin(0.7)),
     "0.95 to 0, long": (coin(0.95), coin(0), 1000, coin(0.7)),
     "0.9 to 0.1": (coin(0.9), coin(0.1), 25, coin(0.7)),
@@ -61,7 +61,7 @@ OUTAGES = {  # usual rewards, those in the outage, its length in the arm's rewar
 
 
 def play(rewards, policy="tracker", times=None, reported=None, silent=False, **settings):
-    """`rewards` is [decision, arm]. Gives each alert with the decision after which it came, and the arms."""
+    """`rewards` is [decision, arm]. Gives the alerts, each with its decision, and the arms."""
     now, alerts, chosen, ids = 0.0, [], [], []
     arms = {f"arm {number}": number for number in range(rewards.shape[1])}
     settings |= {"clock": lambda: MONDAY + now, "on_change": lambda a: alerts.append((len(ids), a))}
@@ -111,11 +111,13 @@ def late(rng, runs=12):
     counts = []
     for _ in range(runs):
         world = families.steady(rng)
-        counts.append(len(play(world.rewards, "tracker", world.times, world.reported, world.silent)[0]))
+        counts.append(
+            len(play(world.rewards, "tracker", world.times, world.reported, world.silent)[0])
+        )
     print(f"Shops with swings, sales and late or nightly orders. False alerts in each: {counts}")
 
 
-def outages(rng, runs=20, usual_length=4000):
+def outages(rng, runs=10, usual_length=4000):
     print(f"{'outage':24}alerted   median rewards to alert   one alert and one recovery")
     for name, (usual, failing, length, other) in OUTAGES.items():
         delays, clean = [], 0
@@ -124,8 +126,12 @@ def outages(rng, runs=20, usual_length=4000):
             alerts, chosen = play(np.c_[own, other(rng, len(own))], "uniform")
             found = [place for place, alert in raised(alerts) if place > usual_length]
             delays += [(chosen[usual_length:place] == 0).sum() for place in found[:1]]
-            clean += [(a.arm, a.recovered) for _, a in alerts] == [("arm 0", False), ("arm 0", True)]
-        print(f"{name:24}{len(delays) / runs:7.0%}{np.median(delays or np.nan):26.0f}{clean / runs:29.0%}")
+            clean += [(a.arm, a.recovered) for _, a in alerts] == [
+                ("arm 0", False),
+                ("arm 0", True),
+            ]
+        delay = np.median(delays or np.nan)
+        print(f"{name:24}{len(delays) / runs:7.0%}{delay:26.0f}{clean / runs:29.0%}")
 
 
 def shop(rng, runs=4, days=14):

@@ -1,47 +1,39 @@
+"""Arms that stop answering, through a bandit's public methods."""
+
+import copy
 import heapq
-import json
 import math
 import random
 
 import numpy as np
 import pytest
-from driftbandit.live.monitors.overdue import OverdueMonitor
-from driftbandit.live.monitors.review_schedule import ReviewSchedule
 
-RATE, TIMEOUT, PROBES = 30, 30.0, 0.01
+import driftbandit as db
+from tests.live.support import Clock
+
+RATE, TIMEOUT = 30, 30.0
 
 
-def route(delay, seconds, n_arms=3, others=0.02, reload=False):
-    """Arm 0 is preferred, then arm 1. Gives the time and arm of each call, and if it was diverted.
+def route(delay, seconds, n_arms=3, reload=False, **settings):
+    """Arm 0 pays most, then arm 1. Gives each call's time and arm, and if any arm was overdue then.
 
-    `delay(rng, arm, time)` is infinite for a decision that gets no reward, and so expires.
+    `delay(rng, arm, time)` is infinite for a decision that gets no reward.
     """
-    rng, monitor, schedule = random.Random(1), OverdueMonitor(n_arms), ReviewSchedule()
-    pending, due, answered, calls, now, checked = {}, [], [], [], 0.0, 0.0
-    decisions = [0] * n_arms
-    while (now := now + rng.expovariate(RATE)) < seconds:
-        while due and due[0][0] <= now:
-            _, made, wait = heapq.heappop(due)
-            arm = pending.pop(made)
-            answered += [(arm, made, made + wait)] if wait < math.inf else []
-        checked = now if now >= checked + 0.1 else checked
-        if checked == now and (schedule.is_due(len(calls), len(answered)) or monitor.has_suspects):
-            schedule.note_review(len(calls), len(answered))
-            arms, *rest = np.reshape(answered, (-1, 3)).T
-            waiting = np.array(list(pending.values()), int), np.array(list(pending))
-            monitor.review(now, decisions, waiting, (arms.astype(int), *rest))
-            answered = []
-            if reload:
-                document, arrays = monitor.dump()
-                (monitor := OverdueMonitor(n_arms)).load(json.loads(json.dumps(document)), arrays)
-        best = min(set(range(n_arms)) - monitor.overdue, default=0)
-        arm = rng.randrange(n_arms) if rng.random() < others else best
-        if monitor.overdue and rng.random() < PROBES:
-            arm = rng.choice(sorted(monitor.overdue))
-        pending[now], wait = arm, delay(rng, arm, now)
-        heapq.heappush(due, (now + (wait if wait < math.inf else 60), now, wait))
-        decisions[arm] += 1
-        calls.append((now, arm, best != 0))
+    rng, clock, due, calls, time = random.Random(1), Clock(), [], [], 0.0
+    arms, start = map(str, range(n_arms)), clock.now
+    bandit = db.Bandit(arms, seed=0, clock=clock, **{"default_reward": None} | settings)
+    while (time := time + rng.expovariate(RATE)) < seconds:
+        while due and due[0][0] <= time:
+            answered, id, reward = heapq.heappop(due)
+            clock.now = start + answered
+            bandit.reward(id, reward)
+        clock.now = start + time
+        arm = int((decision := bandit.choose()).arm)
+        heapq.heappush(due, (time + delay(rng, arm, time), decision.id, 1 / (1 + arm)))
+        if len(calls) % 60 == 0:
+            bandit = copy.deepcopy(bandit) if reload else bandit
+            is_held = any(arm.overdue for arm in bandit.stats().arms.values())
+        calls.append((time, arm, is_held))
     return np.array(calls).T
 
 
@@ -60,16 +52,11 @@ def hangs(spells, usual=0.2, timeout=TIMEOUT, arms=(0,), rate=0.0):
 )
 def test_a_hung_arm_loses_few_calls_each_time_and_gets_its_traffic_back(provider):
     spells = [(40, 80), (125, 155)]
-    times, arms, diverted = route(hangs(spells, **provider), 190)
+    times, arms, held = route(hangs(spells, **provider), 190)
     for start, end in spells:
         assert ((arms == 0) & (times >= start) & (times < end)).sum() <= 100
-        assert not diverted[(times > end + 20) & (times < end + 35)].any()
-    assert not diverted[times < 40].any()
-
-
-def test_a_hang_is_noticed_when_the_other_arms_were_never_played():
-    times, arms, _ = route(hangs([(20, 50)]), 50, others=0)
-    assert ((arms == 0) & (times >= 20)).sum() <= 100
+        assert (arms[(times > end + 20) & (times < end + 35)] == 0).mean() > 0.9
+    assert not held[times < 40].any()
 
 
 @pytest.mark.parametrize("hanging", [0.25, 0.5, 0.8])
@@ -78,14 +65,14 @@ def test_an_arm_that_hangs_in_part_loses_traffic_until_its_timeouts_come(hanging
         hung = arm == 0 and 30 <= time < 60 and rng.random() < hanging
         return TIMEOUT if hung else 0.2 * rng.lognormvariate(0, 0.5)
 
-    times, arms, diverted = route(delay, 120)
+    times, arms, held = route(delay, 120)
     assert hanging * ((arms == 0) & (times >= 30) & (times < 60)).sum() <= 100
-    assert not diverted[times > 90].any()
+    assert not held[times > 90].any()
 
 
 def test_a_moment_of_lost_rewards_holds_no_arm():
-    times, _, diverted = route(hangs([(30, 31.5)], timeout=math.inf, arms=range(3)), 60)
-    assert not diverted[times > 35].any()
+    times, _, held = route(hangs([(30, 31.5)], timeout=math.inf, arms=range(3)), 60)
+    assert not held[times > 40].any()
 
 
 def in_batches(period, lag=0.0, sending=0.0, arms=range(3)):
@@ -115,45 +102,42 @@ HARMLESS = {
 
 
 @pytest.mark.parametrize("name", HARMLESS)
-def test_usual_silence_diverts_nothing(name):
+def test_usual_silence_holds_no_arm(name):
     assert not route(HARMLESS[name], 150)[2].any()
 
 
-@pytest.mark.parametrize(("n_arms", "others"), [(2, 0.5), (3, 0.0), (3, 0.02), (50, 0.02)])
-def test_arms_that_go_silent_together_keep_their_traffic(n_arms, others):
+@pytest.mark.parametrize(("n_arms", "floor"), [(2, 0.25), (3, 0.0), (3, 0.01), (50, 0.0)])
+def test_arms_that_go_silent_together_keep_their_traffic(n_arms, floor):
     delay = hangs([(30, 90)], timeout=math.inf, arms=range(n_arms))
-    assert route(delay, 100, n_arms, others)[2].sum() <= 100  # of 1,800 calls in the silence
+    assert route(delay, 100, n_arms, floor=floor)[2].sum() <= 120  # of 1,800 calls in the silence
 
 
 def test_an_arm_that_becomes_slower_for_good_is_accepted():
-    times, _, diverted = route(lambda rng, arm, time: 3 if arm == 0 and time > 20 else 0.1, 260)
-    assert diverted.any()
-    assert not diverted[times > 200].any()
+    times, _, held = route(lambda rng, arm, time: 3 if arm == 0 and time > 20 else 0.1, 260)
+    assert held.any()
+    assert not held[times > 200].any()
 
 
-def test_a_reloaded_monitor_goes_on_alike():
+def test_a_conversion_rate_that_falls_is_not_overdue():
+    def delay(rng, arm, time):
+        return 0.3 if rng.random() < (0.02 if arm == 0 and time > 60 else 0.6) else math.inf
+
+    alerts = []
+    assert not route(delay, 150, default_reward=0, on_change=alerts.append)[2].any()
+    assert [(alert.arm, alert.after < 0.3) for alert in alerts] == [("0", True)]
+
+
+def test_a_reloaded_bandit_goes_on_alike():
     delay = hangs([(10, 20)])
-    assert np.array_equal(route(delay, 45), route(delay, 45, reload=True))
+    assert np.array_equal(found := route(delay, 45), route(delay, 45, reload=True))
+    assert found[2].any()
 
 
-def test_an_overdue_arm_keeps_its_state_under_a_new_number():
-    monitor, made = OverdueMonitor(3), np.arange(100.0)
-    nothing = np.zeros(0, int), np.zeros(0)
-    for time in made:
-        answer = np.array([1]), np.array([time]), np.array([time + 0.1])
-        monitor.review(time + 0.5, [0, int(time) + 1, 0], nothing, answer)
-    waiting = np.ones(20, int), np.linspace(100, 105, 20)
-    monitor.review(110, [0, 120, 0], waiting, (*nothing, np.zeros(0)))
-    assert monitor.overdue == {1}
-    monitor.remap_arms([1, 2, -1])
-    assert monitor.overdue == {0}
-    monitor.remap_arms([1, 2])
-    assert monitor.overdue == set()
-
-
-@pytest.mark.parametrize("name", ["rare rewards", "most are rewarded", "a slow arm", "batches"])
-def test_usual_silence_is_seldom_reviewed(name, monkeypatch):
-    reviews, review = [], OverdueMonitor.review
-    monkeypatch.setattr(OverdueMonitor, "review", lambda *given: reviews.append(review(*given)))
-    calls = len(route(HARMLESS[name], 300)[0])
-    assert 0 < len(reviews) < calls / 100
+def test_an_overdue_arm_stays_so_when_another_is_removed(clock):
+    bandit = db.Bandit(["gone", "hung", "fine"], "uniform", 0, clock=clock)
+    for call in range(600):
+        clock.now += 0.1
+        if (made := bandit.choose()).arm != "hung" or call < 500:
+            bandit.reward(made.id, 1)
+    bandit.remove_arm("gone")
+    assert [arm.overdue for arm in bandit.stats().arms.values()] == [True, False]

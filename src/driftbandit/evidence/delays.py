@@ -64,7 +64,8 @@ class Delays:
             gap = now - (own.heard if own.heard else made)
             if own.heard - own.began > 0.5 * own.silence:
                 own.interval = 0.0
-            if gap > 0.25 * own.silence or (own.interval == 0.0 and gap > own.heard - own.began):
+            is_over = own.interval == 0.0 and now - own.began > 0.125 * own.silence
+            if gap > 0.25 * own.silence or (is_over and gap > own.heard - own.began):
                 if own.overdue < LEAST_BATCH and gap < 0.25 * own.interval:
                     own.interval = 0.0
                 own.began, own.silence, own.overdue = now, gap, 0

@@ -14,7 +14,7 @@ from driftbandit.evidence import changes
 from driftbandit.evidence import periods as column
 from driftbandit.evidence.delays import Delays
 from driftbandit.evidence.evidence import ROOM, Evidence, blank_evidence
-from driftbandit.evidence.periods import LEAST_SIZE, Periods, by_arm, routine
+from driftbandit.evidence.periods import LEAST_SIZE, by_arm, routine
 from driftbandit.evidence.plan import Plan, blank_plan
 from driftbandit.kernel import inline, lean_kernel
 
@@ -45,8 +45,6 @@ class Observer:
     late: float = 0.0  # the shares of recent outcomes that were late, and that were revisions
     revised: float = 0.0
     news: float = 0.0  # outcomes since the last review
-    variance: float = 0.0  # of a recent outcome
-    surprises: float = 0.0  # reviews that surprising outcomes may still call for
 
     def show(self, time: float, number: int, arm: int) -> int:
         """Count a decision, and give its period."""
@@ -89,13 +87,9 @@ class Observer:
         rate = 1.0 / min(max(evidence.outcomes, 10.0), LATELY)
         self.late += rate * (is_late - self.late)
         self.revised -= rate * self.revised
-        # A period that ends at a surprise dates a change well, and has it looked at soon.
-        own = self.stretches[0, arm]
-        if period >= latest - 1 and self.surprises >= 1.0 and not evidence.is_silent():
-            spread = 9.0 * self.variance + 1e-12 * own.level * own.level
-            if (self.after[0] - own.level) ** 2 > spread:
-                self.surprises -= 1.0
-                return True
+        is_prompt = period >= latest - 1 and not evidence.is_silent()
+        if is_prompt and changes.is_surprised(self.stretches[0, arm], self.after[0]):
+            return True
         return self._has_news()
 
     def revise(self, made: float, number: int, arm: int, weight: float) -> bool:
@@ -154,24 +148,12 @@ def review(observer: Observer, delays: Delays, now: float) -> bool:
         if observer.watched[metric]:
             stretches = observer.stretches[metric]
             found |= changes.scan(stretches, evidence, delays, metric, now, is_late)
-    observer.variance = _recent_variance(periods)
     most = PROMPT_SIZE
     if is_planned:  # long enough for some news, however rare the rewards are
         most = min(COUNTS_A_PERIOD * evidence.trials / max(plan.fitted_at, 1e-9), MOST_SIZE)
     periods.size = max(min(evidence.trials / 40.0, most), LEAST_SIZE, 2.0 * arms)
-    observer.surprises = min(observer.surprises + latest.shown / 100.0, 4.0)
     observer.news = 0.0
     return found
-
-
-@inline
-def _recent_variance(periods: Periods) -> float:
-    scatter, count = 0.0, 1e-9
-    for period in range(max(periods.count - 8, 0), periods.count):
-        for arm in range(periods.cells.shape[1]):
-            scatter += periods.cells[period, arm, column.SCATTER]
-            count += periods.cells[period, arm, column.OUTCOMES]
-    return scatter / count
 
 
 @inline

@@ -21,6 +21,8 @@ CHECK_SECONDS = 0.1
 OVERDUE, COMMON_ARMS = 14.0, 5  # nats; and so many overdue at once are no fault of theirs
 ANSWERED = (0.5, 0.8)  # the parts of its usual answers that an arm which hangs in part still gives
 HOLD_SECONDS = 40.0  # for such an arm. By then the policy has seen its timeouts, or none are coming
+USUALLY = 0.75  # the share of its decisions that an arm must have answered, to be overdue
+TIMELY = 0.97  # an answer that is slower than this share of the arm's may be a timeout
 ENOUGH = 300  # answers, beyond which a check looks no further back
 
 DECISION = record_dtype(time=float, arm=np.int32, answered=bool)
@@ -82,7 +84,8 @@ class Timing:
             for other in range(len(self.arms) if self.newly < 0 else 0):
                 self.arms[other].since = self.count
             self.newly = 0
-            if own.wanted:
+            waited = max(self.decisions[(self.count - 1) % RECENT].time - made, 0.0)
+            if own.wanted and self.delays.arrived[arm, int(bin_of(waited))] < TIMELY:
                 own.wanted -= 1
                 own.since = place
         return made >= own.held_at or own.wanted == 0
@@ -95,7 +98,8 @@ class Timing:
     def _check(self, now: float) -> None:
         delays, arms = self.delays, self.arms
         common = len(arms)
-        if delays.rates[common] < 0.5:
+        oldest = self.decisions[self.count % RECENT if self.count >= RECENT else 0].time
+        if delays.rates[common] < 0.5 or now - oldest <= 2.0 * delays.reports[common].interval:
             return
         for arm in range(common):
             own = arms[arm]
@@ -118,24 +122,30 @@ class Timing:
             age = now - decision.time - 2.0 * interval
             if age <= 0.0 or delays.counts[row] == 0.0:
                 continue
-            chance = min(delays.rates[row], 1.0) * delays.arrived[arm, int(bin_of(age))]
+            arrived = delays.arrived[arm, int(bin_of(age))]
+            chance = min(delays.rates[row], 1.0) * arrived
+            if answers == own.wanted == 0:  # this very silence has lowered a little-used arm's rate
+                rate = delays.rates[arm if delays.counts[arm] >= ENOUGH else common]
+                others -= math.log1p(-min(rate * arrived, 0.8))
             # Each silent decision counts among the usual ones for the next, as in Laplace's rule.
             chance *= delays.counts[row] / (delays.counts[row] + 1.0 + max(own.silent, 0))
             if own.silent >= 0:
                 own.silent += chance > 0.0
                 own.whole -= math.log1p(-chance) if delays.counts[arm] else 0.0
-                others -= math.log1p(-min(chance, 0.8)) if answers == own.wanted == 0 else 0.0
             if age < HOLD_SECONDS and row == arm:
                 for kind in range(2):
                     odds = chance / (1.0 - min(chance, 0.97))
                     own.parts[kind] += math.log1p((1.0 - ANSWERED[kind]) * odds)
                     own.worst = max(own.worst, own.parts[kind])
+        if answers == 0:  # such a check reads the whole ring, and long delays need few of them
+            self.check_at = now + max(CHECK_SECONDS, 0.01 * delays.quantile(common, 0.5))
         held = 0
         for arm in range(common):
             own = arms[arm]
-            if own.wanted == 0 and max(own.whole, own.worst - 4.0) > OVERDUE:
+            answers_most = delays.rates[arm] > USUALLY or own.held_at != 0.0
+            if own.wanted == 0 and answers_most and max(own.whole, own.worst - 4.0) > OVERDUE:
                 own.wanted, own.held_at = 1 if own.whole > OVERDUE else 5, now
-                self.newly, others = self.newly + 1, others - own.whole
+                self.newly, others = self.newly + 1, 0.0
             elif own.wanted > 1 and now > own.held_at + HOLD_SECONDS:
                 own.wanted, own.since = 0, self.count
             held += own.wanted > 0

@@ -11,7 +11,7 @@ segments' evidence, so it goes on serving where it works. If it works nowhere, t
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from driftbandit.kernel import compiled, inline, lean_kernel, pack
 from driftbandit.kernel.state import record_dtype
 
 THRESHOLD, RELEASE = 5.0, 1.0  # in nats
+CONFIRMED = 2.0  # in a segment, of a limit that the shared test has found broken
 STEP = 0.2  # tests a mean 0.1 standard deviations outside against one as far inside
 LEAST_VALUES = 4  # no fewer can reach the threshold
 MEMORY, RECORD, RECENT = 500, 4000, 100  # values: in the scale, the record and the level
@@ -43,6 +44,7 @@ TEST = record_dtype(
     good_run=int,
     record=float,  # the excess's mean over a long time,
     level=float,  # and lately
+    is_told=bool,  # an alert has said that it is broken
 )
 LIMIT = record_dtype(metric=int, limit=float, sign=float)
 
@@ -56,14 +58,14 @@ class Tests:
     probes: np.ndarray
 
     def observe(self, row: int, arm: int) -> bool:
-        """Says whether the arm has come to break a limit in that row, or has ceased to."""
+        """Says whether the arm has come to break a limit there or in all, or has ceased to."""
         was_serving = row == SHARED or not self._is_broken(row, arm)
         changed = False
         if was_serving or self._evidence_where_serving(arm, 0) < 0.0:
             changed = self.record(SHARED, arm)
-        if row != SHARED:
-            changed = self.record(row, arm)
-            for limit in range(len(self.limits) if was_serving and changed else 0):
+        if row != SHARED and self.record(row, arm):
+            changed = True
+            for limit in range(len(self.limits) if was_serving else 0):
                 shared, left = (
                     self.tests[SHARED, arm, limit],
                     self._evidence_where_serving(arm, limit),
@@ -81,6 +83,8 @@ class Tests:
             was_broken, value = test.broken, self.values[limit.metric]
             if not math.isnan(value):
                 _observe(test, limit.sign * (value - limit.limit))
+            if test.evidence >= CONFIRMED and self.tests[SHARED, arm, number].broken > test.broken:
+                test.broken, test.evidence = True, THRESHOLD
             changed |= test.broken != was_broken
         return changed
 
@@ -163,9 +167,6 @@ class Guardrails:
         if tests.shape[1:] != (len(self._allocation.ranks), len(self.limits)) or not len(tests):
             raise ValueError("its guardrails have the wrong shape")
         self.adopt(tests.astype(TEST))
-        self.was_broken: dict[tuple[int, int], list[int]] = {}  # as the alerts have told it
-        for row, arm, limit in np.argwhere(self.tests["broken"]).tolist():
-            self.was_broken.setdefault((row, arm), []).append(limit)
 
     def adopt(self, tests: np.ndarray) -> None:
         self.tests, allocation = tests.view(TEST), self._allocation
@@ -181,10 +182,20 @@ class Guardrails:
             tests[: len(self.tests)] = self.tests
             self.adopt(tests)
 
-    def broken(self, row: int, arm: int) -> list[str]:
-        return sorted(
-            {self.metrics[m] for m in self.limits["metric"][self.tests[row, arm]["broken"]]}
-        )
+    def news(self, row: int, arm: int) -> Iterator[tuple[bool, str, float, float, bool]]:
+        """What to alert: whether it is of that row alone, the metric, its limit, its mean, and
+        whether it is kept again. While all segments are held back, one alert speaks for them.
+        """
+        for place, (metric, limit, sign) in enumerate(self.limits.tolist()):
+            tests = self.tests[:, arm, place]
+            for own in sorted({SHARED, row}):
+                test, is_shared = tests[own], own == SHARED
+                begins = test["broken"] and (is_shared or not tests[SHARED]["broken"])
+                ends = not (tests["broken"].any() if is_shared else test["broken"])
+                if ends if test["is_told"] else begins:
+                    test["is_told"] = not ends
+                    mean = limit + sign * float(test["level"])
+                    yield not is_shared, self.metrics[metric], limit, mean, bool(ends)
 
     def remap_arms(self, origins: Sequence[int], allocation: Any) -> None:
         self._allocation = allocation

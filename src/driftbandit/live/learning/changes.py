@@ -1,6 +1,6 @@
 """The list of a bandit's changes, and one alert for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from driftbandit.protocol.results import Change
 
 MAX_MOVES = 200
-NEAR = 0.25  # a mean has recovered within this part of its change, or within sampling error
+NEAR = 0.3  # a mean has recovered within this part of its change, or within sampling error
 
 
 @dataclass
@@ -23,6 +23,8 @@ class Move:
     before: float
     after: float
     error: float
+    is_undone: bool = False
+    is_told: bool = True  # or else the alert for all segments has told of it
 
     @property
     def series(self) -> tuple[str, str | None, str | None]:
@@ -33,33 +35,42 @@ class Move:
         reach = min(max(NEAR * abs(step), 3 * later.error), 0.6 * abs(step))
         return step * (later.after - later.before) < 0 and abs(later.after - self.before) <= reach
 
+    def is_like(self, other: "Move") -> bool:
+        """In whichever segment."""
+        way = (self.after - self.before) * (other.after - other.before)
+        return (self.arm, self.metric) == (other.arm, other.metric) and way > 0
+
     def change(self, recovered: bool) -> Change:
         means = self.before, self.after, recovered
         return Change("mean", self.time, self.arm, *means, self.segment, self.metric)
 
 
 class ChangeLog:
+    """A way back is no move of its own: it marks those that it undoes."""
+
     def __init__(self, saved: Sequence[Any] = ()) -> None:
         self.moves = [Move(*fields) for fields in saved]
 
-    def add(self, move: Move, is_pooled: bool) -> Change | None:
-        """The alert that it raises. A change that is pooled over segments is not theirs again."""
-        standing = [one for one, recovered in self._judged() if not recovered]
-        others = [
-            m for m in standing if m.series[::2] == move.series[::2] and m.segment != move.segment
-        ]
-        own = [one for one in self.moves if one.series == move.series]
-        is_back = any(one.is_undone_by(move) for one in standing if one.series == move.series)
-        if not is_back:
-            recent = [m for m in self.moves if m.series[::2] == move.series[::2] and m.segment]
-            if is_pooled and (any(m.segment for m in others) or (recent and not own)):
-                return None
-            if move.segment and any(m.segment is None and m.time <= move.time for m in others):
-                return None
+    def add(self, move: Move, parts: Sequence[Any] = ()) -> Change | None:
+        """The alert that it raises. For a move of all segments, `parts` has the stretch of each."""
+        standing = [one for one in self.moves if not one.is_undone]
+        own = [one for one in standing if one.series == move.series]
         if own and own[-1].time < move.time:
             own[-1].after = move.before
-        self.moves = [*self.moves[1 - MAX_MOVES :], move]
-        return move.change(is_back)
+        if matches := [place for place, one in enumerate(own) if one.is_undone_by(move)]:
+            # An outage may have come in steps.
+            undone = own[min(matches, key=lambda place: abs(own[place].before - move.after)) :]
+            for one in undone:
+                one.is_undone = True
+            return move.change(True) if any(one.is_told for one in undone) else None
+        alike = [one for one in standing if one.is_like(move) and one.segment != move.segment]
+        if len(parts) and (alike or any(_could_explain(part, move) for part in parts)):
+            return None
+        move.is_told = not any(one.segment is None for one in alike)
+        if len(self.moves) >= MAX_MOVES:  # an outage that goes on outlasts another arm's flapping
+            self.moves.remove(next((one for one in self.moves if one.is_undone), self.moves[0]))
+        self.moves.append(move)
+        return move.change(False) if move.is_told else None
 
     def revise(
         self,
@@ -69,36 +80,26 @@ class ChangeLog:
         stretches: np.ndarray,
     ) -> None:
         """An alarm picks extreme rewards, so it overshoots. Later ones give the true `after`."""
-        for move in self.moves:
-            if move.segment == segment and move.metric in metrics:
+        seen = set()
+        for move in reversed(self.moves):
+            if move.segment == segment and move.metric in metrics and move.series not in seen:
+                seen.add(move.series)
                 stretch = stretches[metrics.index(move.metric), names.index(move.arm)]
-                if stretch["start"] == move.time and move is self._latest(move):
+                if stretch["start"] == move.time and not move.is_undone:
                     move.after, move.error = float(stretch["level"]), float(stretch["error"])
 
     def listed(self, segment: str | None = None) -> list[Change]:
         """Those of one segment include those of all."""
-        judged = self._judged()
         return [
-            m.change(back)
-            for m, back in judged
-            if None in (segment, m.segment) or m.segment == segment
+            move.change(move.is_undone)
+            for move in self.moves
+            if (None in (segment, move.segment) or move.segment == segment)
+            and (move.is_told or not move.is_undone)
         ]
 
-    def _latest(self, move: Move) -> Move:
-        return next(one for one in reversed(self.moves) if one.series == move.series)
 
-    def _judged(self) -> Iterator[tuple[Move, bool]]:
-        """Each move that is no way back, and whether it has been undone. An outage may come in steps."""
-        standing: dict[Any, list[int]] = {}
-        undone, returns = set[int](), set[int]()
-        for place, move in enumerate(self.moves):
-            stack = standing.setdefault(move.series, [])
-            matches = [n for n in stack if self.moves[n].is_undone_by(move)]
-            if matches:
-                first = min(matches, key=lambda n: abs(self.moves[n].before - move.after))
-                undone.update(stack[stack.index(first) :])
-                del stack[stack.index(first) :]
-                returns.add(place)
-            else:
-                stack.append(place)
-        return ((m, n in undone) for n, m in enumerate(self.moves) if n not in returns)
+def _could_explain(stretch: Any, move: Move) -> bool:
+    """Whether a segment is known to be where the mean went, so that more of it would do that."""
+    way = np.sign(move.after - move.before)
+    beyond = way * (stretch["level"] - (move.before + move.after) / 2)
+    return bool(stretch["count"] >= 8 and beyond > 2 * stretch["error"])

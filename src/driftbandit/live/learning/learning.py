@@ -183,15 +183,9 @@ class Learning:
         row = self.segments.by_name[name].number + 1 if name else SHARED
         guardrails.values[:] = values
         if guardrails.observe(guardrails.packed, row, arm, True):
-            tests, was = guardrails.tests[row, arm], guardrails.was_broken.get((row, arm), ())
-            guardrails.was_broken[row, arm] = broken = np.flatnonzero(tests["broken"]).tolist()
-            for place in sorted({*was} ^ {*broken}):
-                metric, limit, sign = guardrails.limits[place].tolist()
-                means = limit, limit + sign * float(tests[place]["level"]), place in was
-                where = name, self.config.metrics[metric]
-                self.alerts.append(
-                    Change("guardrail", self.setup.now, self.names[arm], *means, *where)
-                )
+            for is_own, metric, *means in guardrails.news(row, arm):
+                what = self.setup.now, self.names[arm], *means
+                self.alerts.append(Change("guardrail", *what, name if is_own else None, metric))
 
     def withdrawn(
         self, made: Decided, at: float, arm: int, trial: Decided | None, trial_at: float
@@ -421,7 +415,8 @@ class Learning:
                 own = stream.stretches[metric, arm]
                 own["is_new"], numbers = False, own[["start", "before", "level", "error"]].tolist()
                 move = Move(self.names[arm], segment.name, metrics[metric], *numbers)
-                self.alerts += filter(None, [self.changes.add(move, is_pooled)])
+                parts = [one.stream.stretches[metric, arm] for one in self.segments if is_pooled]
+                self.alerts += filter(None, [self.changes.add(move, parts)])
         if self.changes.moves and (found.has_changed or segment is not self.segments.rest):
             self.changes.revise(
                 segment.name, self.names, [None, *self.config.metrics], stream.stretches

@@ -68,14 +68,11 @@ def fill_learning(state: State, old: dict[str, Any], arrays: Arrays) -> None:
     tests = learning.guardrails.tests.copy()
     for name, arm, rows in saved.get("guardrails", []):
         row = 0 if name is None else learning.segments.by_name[name].number + 1
-        tests[row, arm] = np.array(list(map(tuple, rows)), TEST)
+        tests[row, arm] = np.array([(*test, test[0]) for test in rows], TEST)
     learning.guardrails.load(tests)
     for arm, time, before, after, recovered in monitoring.get("changes", {}).get("changes", []):
-        learning.changes.moves.append(Move(state.names[arm], None, None, time, before, after, 0.0))
-        if recovered:
-            learning.changes.moves.append(
-                Move(state.names[arm], None, None, time, after, before, 0.0)
-            )
+        move = Move(state.names[arm], None, None, time, before, after, 0.0, recovered)
+        learning.changes.moves.append(move)
         stretch = pool.stream.stretches[0, arm]
         stretch["start"], stretch["earlier"] = (
             (-math.inf, math.nan) if recovered else (time, before)
