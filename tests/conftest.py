@@ -1,10 +1,15 @@
+import os
 import random
 import uuid
 
 import numba
 import pytest
 
+from driftbandit.kernel.background import wait_for_compiler
 from tests.live.support import Clock, Postgres, postgres_programs
+
+wait_for_compiler()  # so that a failure can be repeated, here and in subprocesses
+os.environ["DRIFTBANDIT_WAIT_FOR_COMPILER"] = "1"
 
 
 @pytest.fixture(autouse=True)

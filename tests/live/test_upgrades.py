@@ -90,7 +90,7 @@ def kept(request, old, clock, tmp_path):
 
     def make(**settings):
         # Uncompiled, the default policy is slow, so only one of the places has it.
-        given = {"policy": "tracker" if request.param == "sqlite" else "ucb1"} | settings | place
+        given = {"policy": "tracker" if request.param == "sqlite" else "ucb"} | settings | place
         assert old(f"bool(b := db.Bandit({ARMS}, seed=0, clock=clock, **{given}))") is True
         return reopen
 

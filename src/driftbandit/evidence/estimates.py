@@ -13,7 +13,8 @@ from driftbandit.evidence.evidence import Evidence, read
 from driftbandit.evidence.observer import Observer
 from driftbandit.evidence.periods import WEEK
 from driftbandit.evidence.plan import Plan, replan
-from driftbandit.kernel import compiled, pack, unpack
+from driftbandit.kernel import pack, unpack
+from driftbandit.kernel.background import compiled
 
 RECENT = 2000  # trials, or more where rewards are rare
 Z = 1.96
@@ -125,7 +126,7 @@ def _rarity(cells: np.ndarray, least: float = 1.0) -> float:
 
 
 def _fitted(evidence: Evidence, delays: Delays, plan: Plan, now: float) -> Plan:
-    arguments = pack(copy.deepcopy(plan)), pack(evidence), pack(delays), float(now), True
+    arguments = pack(copy.deepcopy(plan)), pack(evidence), pack(delays), float(now), True, False
     compiled(replan, *arguments, lean=False)(*arguments)
     return unpack(arguments[0])
 

@@ -17,6 +17,7 @@ from driftbandit.kernel.best_chance import normal_below
 
 UNIFORM_SHARE = 0.001
 GROWTH, LEAST_BLOCK, MOST_BLOCK = 0.4, 12.0, 1 / 10
+NEWS = 8.0  # counts, which are worth a new plan
 MOVED = 0.5  # twice the share of traffic that has gone to other arms, at which a block ends
 
 
@@ -40,6 +41,17 @@ class Plan:
     daily: float = 0.0  # the chances that the effects have these patterns
     weekly: float = 0.0
     fitted_at: float = 0.0  # the count at which the cycles were last fitted
+    trials: float = 0.0  # the evidence behind it
+    outcomes: float = 0.0
+
+    def is_stale(self, evidence: Evidence) -> bool:
+        """Whether some counts have come since, or should have, or the hour matters."""
+        growth = (
+            evidence.trials / max(self.trials, 1.0),
+            evidence.outcomes / max(self.outcomes, 1.0),
+        )
+        news = max(growth[0], growth[1]) - 1.0
+        return news > 0.02 or news * self.fitted_at > NEWS or self.daily > 0.2
 
     def probabilities(self, available: np.ndarray, out: np.ndarray) -> None:
         """An arm's odds against the leader rise with what it may gain, over what it may lose."""
@@ -87,8 +99,13 @@ class Plan:
         return max(odds, self.probes[arm])
 
 
-def replan(plan: Plan, evidence: Evidence, delays: Delays, now: float, afresh: bool) -> None:
+def replan(
+    plan: Plan, evidence: Evidence, delays: Delays, now: float, afresh: bool, is_routine: bool
+) -> None:
     """A driver. The cycles are fitted again only when the evidence has grown, unless `afresh`."""
+    if is_routine and not plan.is_stale(evidence):
+        return
+    plan.trials, plan.outcomes = evidence.trials, evidence.outcomes
     spans, counts = evidence.periods.spans, read(evidence, delays, 0, now)
     periods, arms = counts.shape[1:]
     plan.origin, plan.unit, spread = counting.as_counts(evidence, counts)
@@ -106,13 +123,13 @@ def replan(plan: Plan, evidence: Evidence, delays: Delays, now: float, afresh: b
         for arm in range(arms):
             total += counts[SUM, period, arm]
     level.seasons(now, now, seasons[periods])
-    is_stale = afresh or abs(total - plan.fitted_at) > 0.03 * plan.fitted_at
-    if is_stale:
+    refits = afresh or abs(total - plan.fitted_at) > 0.03 * plan.fitted_at
+    if refits:
         plan.daily, plan.weekly = patterns.fit(spans, counts, rough, seasons, spread, plan.patterns)
     for period in range(periods if max(plan.daily, plan.weekly) > 0.02 else 0):
         for arm in range(arms):
             counts[N, period, arm] *= math.exp(_pattern(plan, 0, arm, seasons[period]))
-    if is_stale:
+    if refits:
         plan.fitted_at = total
         _fit_level(plan, spans, counts, rough, now)
 

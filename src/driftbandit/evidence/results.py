@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 
@@ -36,6 +37,12 @@ class Experiment:
 
     def cells(self, metric: int = 0) -> Cells:
         return cells_of(list(self.strata.values()), self.delays, metric, self.now)
+
+    def moment(self, time: float) -> str:
+        return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"
+
+    def more(self, seconds: float) -> str:
+        return f"{_duration(seconds)} more"
 
 
 def results_of(experiment: Experiment) -> Results:
@@ -96,13 +103,18 @@ def _chances_of_best(cells: Cells, sign: float, candidates: np.ndarray, leader: 
         cells.trials.sum(axis=0), 1
     )
     later *= np.minimum(cells.tails, 1.0)
-    noise = np.random.default_rng(0).standard_normal((_DRAWS, 2, len(candidates)))
+    noise = _noise(len(candidates))
     draws = np.sqrt(np.maximum(1 - share, 0)) * noise[:, 0] + np.sqrt(share) * noise[:, 0, [leader]]
     draws = sign * np.nan_to_num(found.value) + found.error * draws + later * noise[:, 1]
     best = np.where(is_known, draws, -math.inf).argmax(axis=1)
-    chances = np.bincount(best, minlength=len(candidates)) / _DRAWS
+    chances = np.bincount(best, minlength=len(candidates)) / len(noise)
     # An arm that cannot be compared keeps the chance that it began with.
     return np.where(is_known, chances * is_known.sum(), candidates) / candidates.sum()
+
+
+@lru_cache(4)
+def _noise(arms: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((min(_DRAWS, 10**6 // arms), 2, arms))
 
 
 def _conclusion(
@@ -111,15 +123,12 @@ def _conclusion(
     """The status, the text, and the days that are still needed."""
     arms, evidence = experiment.arms, next(iter(experiment.strata.values()))
     if suspects:
-        return (
-            "mismatch",
-            (
-                f"No result can be trusted: {suspects[0]} has had far more traffic than its logged "
-                "probabilities allow. Check that each decision is shown as drawn, and that none of the "
-                "other arms' is lost or cancelled."
-            ),
-            None,
+        text = (
+            f"No result can be trusted: {suspects[0]} has had far more traffic than its logged "
+            "probabilities allow. Check that each decision is shown as drawn, and that none of "
+            "the other arms' is lost or cancelled."
         )
+        return "mismatch", text, None
     if verdict is None:
         return "waiting", "No result yet: no outcomes have come that can be compared.", None
     leader, stay = arms[verdict.leader], "Keep the bandit on."
@@ -141,22 +150,18 @@ def _conclusion(
         return "recurs", f"{text} {stay}", None
     changed = ""
     if verdict.former >= 0:
-        day = datetime.fromtimestamp(verdict.changed, UTC)
-        changed = f"The lead has changed: {former} led until about {day:%Y-%m-%d %H:%M} UTC"
+        changed = (
+            f"The lead has changed: {former} led until about {experiment.moment(verdict.changed)}"
+        )
         if not verdict.is_settled:
             return "changed", f"{changed}, and {leader} leads now. {stay}", None
         changed, cells = f" {changed}.", cells.where(cells.starts >= verdict.changed)
     found = differences(cells, verdict.leader)
-    gap, (least, most) = (
-        abs(found.value[verdict.rival]),
-        sorted(-evidence.sign * end[verdict.rival] for end in (found.low, found.high)),
-    )
+    gap = abs(found.value[verdict.rival])
+    least, most = sorted(-evidence.sign * end[verdict.rival] for end in (found.low, found.high))
     if math.isnan(gap):
-        return (
-            "apart",
-            f"{leader} and {rival} have not run together, so they cannot be compared.",
-            None,
-        )
+        text = f"{leader} and {rival} have not run together, so they cannot be compared."
+        return "apart", text, None
     lead = f"{leader} leads {rival} by {_number(gap)}"
     lead += f" (from {_number(least)} to {_number(most)})" if math.isfinite(least) else ""
     if exception := _other_leader(experiment, verdict.leader):
@@ -175,7 +180,7 @@ def _conclusion(
     if verdict.is_settled or verdict.could_be_overturned:
         text = f"No winner yet: {lead}, but outcomes that are still to come could overturn that."
         wait = wait or max(age / 2, DAY)
-        return "waiting", f"{text} That needs about {_duration(wait)} more.", wait / DAY
+        return "waiting", f"{text} That needs about {experiment.more(wait)}.", wait / DAY
     if verdict.leads[verdict.rival] > verdict.needed[verdict.rival]:
         return "waiting", f"No winner yet: {lead} overall, but not of late. {stay}", None
     more = _time_needed(cells, verdict, age)
@@ -184,9 +189,9 @@ def _conclusion(
         return "waiting", f"{text} It needs more outcomes of both.", None
     more = max(more, wait)
     if verdict.leads[verdict.rival] < 1:
-        text += f" They are close, so telling them apart needs at least {_duration(more)} more"
+        text += f" They are close, so telling them apart needs at least {experiment.more(more)}"
     else:
-        text += f" If the gap holds, that needs about {_duration(more)} more"
+        text += f" If the gap holds, that needs about {experiment.more(more)}"
     return "waiting", f"{text} at the present traffic.", more / DAY
 
 

@@ -17,7 +17,8 @@ from driftbandit.evidence.overdue import Timing
 from driftbandit.evidence.periods import routine
 from driftbandit.evidence.plan import replan
 from driftbandit.evidence.playback import has_drifted, untaught
-from driftbandit.kernel import compiled, inline, pack, unpack
+from driftbandit.kernel import inline, pack, unpack
+from driftbandit.kernel.background import compiled
 from driftbandit.kernel.packing import part
 
 RECENT = 1500.0  # trials, or so many rewards where those are rare
@@ -41,10 +42,9 @@ class Stream:
         self.prefer = bound(_prefer, own[:1], observer.offered, observer.taught)
         self.is_planned = observer.plans and observer.by_table
         evidence, self._delays = part(self.packed, "evidence"), part(timing, "delays")
-        heavy = {"lean": False, "nogil": True}
-        self._review = bound(_review, (self.packed, self._delays, is_timed), 0.0, **heavy)
+        self._review = bound(_review, (self.packed, self._delays, is_timed), 0.0, lean=False)
         planning = part(self.packed, "plan"), evidence, self._delays
-        self._replan = bound(replan, planning, 0.0, False, **heavy)
+        self._replan = bound(replan, planning, 0.0, False, False, lean=False)
         self._calls: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     def view(self) -> Observer:
@@ -56,10 +56,10 @@ class Stream:
         yield (observer := self.view())
         self.__init__(observer, self.timing, self.is_timed)  # type: ignore[misc]
 
-    def review(self, now: float) -> Review:
+    def review(self, now: float, is_routine: bool = False) -> Review:
         found = Review(*self._review(now))
         if self.is_planned:
-            self._replan(now, False)
+            self._replan(now, False, is_routine)
         return found
 
     def delays(self, now: float) -> Delays:

@@ -14,6 +14,7 @@ from uuid import UUID
 from driftbandit.errors import Conflict, InputError, suggestion, whole_number
 from driftbandit.evidence.results import results_of
 from driftbandit.files import replacing
+from driftbandit.kernel.background import wait_for_compiler
 from driftbandit.limits import MAX_SEED
 from driftbandit.live import opening
 from driftbandit.live.calls import administration, imports, outcomes, pruning
@@ -88,7 +89,9 @@ class Bandit:
         own: OwnPolicies = {}
         names = None if arms is None else checked("arms", Names, arms)
         given = given_settings(settings if policy is None else {**settings, "policy": policy}, own)
-        seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+        if seed is not None:
+            seed = whole_number("seed", seed, 0, MAX_SEED)
+            wait_for_compiler()
         if on_conflict not in _ON_CONFLICT:
             hint = suggestion(str(on_conflict), _ON_CONFLICT)
             raise InputError(f"on_conflict cannot be {on_conflict!r}. {hint}")
@@ -521,7 +524,10 @@ class Bandit:
     def _from_bytes(
         cls, data: bytes, own: OwnPolicies, clock: Clock, on_change: OnChange | None
     ) -> Self:
-        (bandit := cls.__new__(cls))._attach(*opening.open_saved(data, own, clock, on_change))
+        journal, seed = opening.open_saved(data, own, clock, on_change)
+        if seed == journal.state.seed:  # so it was given
+            wait_for_compiler()
+        (bandit := cls.__new__(cls))._attach(journal, seed)
         return bandit
 
     def _to_bytes(self) -> bytes:

@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from driftbandit.evidence.periods import by_arm
-from driftbandit.kernel import compiled, inline, lean_kernel, pack
+from driftbandit.kernel import inline, lean_kernel, pack
+from driftbandit.kernel.background import compiled
 from driftbandit.kernel.state import record_dtype
 
 THRESHOLD, RELEASE = 5.0, 1.0  # in nats

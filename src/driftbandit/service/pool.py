@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from driftbandit.errors import InputError, NoSuchBandit, StoreError
+from driftbandit.kernel import backlog
 from driftbandit.live.bandit import Bandit
 from driftbandit.protocol.values import bandit_name
 from driftbandit.service.groups import Call, GroupCommitter
@@ -88,6 +89,8 @@ class BanditPool:
                     self.use(name, Bandit.stats, touch=False)
                 except Exception as error:  # one bandit must not keep the replica from being ready
                     log.error("cannot open", extra={"bandit": name, "error": str(error)})
+        while backlog.is_worked_on():  # until then it answers, but slowly
+            time.sleep(0.1)
         self.compiled = True
         log.info("ready")
 

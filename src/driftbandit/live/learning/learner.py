@@ -13,7 +13,8 @@ import numpy as np
 from driftbandit.errors import InputError
 from driftbandit.evidence.learner import Wrapped, wrap
 from driftbandit.evidence.stream import Stream, bound
-from driftbandit.kernel import compiled, is_kernel, pack, unpack
+from driftbandit.kernel import is_kernel, pack, unpack
+from driftbandit.kernel.background import compiled
 from driftbandit.kernel.state import carry_over, is_saveable, restore, snapshot
 from driftbandit.limits import MAX_HORIZON
 from driftbandit.live.allocation import Allocator

@@ -117,7 +117,7 @@ class Learning:
         if details.earlier and self.default is not None:
             self._note_repeat(details, 1.0, 0.0)
         if segment and is_own_due:
-            self._review_segment(segment)
+            self._review_segment(segment, is_routine=True)
         if is_due:
             self.review(after_decision=True)
 
@@ -156,7 +156,7 @@ class Learning:
         if details.holdout and self.lift:
             self.lift.observed(trial, now, at, old, new)
         if segment and is_own_due:
-            self._review_segment(segment)
+            self._review_segment(segment, is_routine=True)
         if name and (lacking := self.segments.review_if_due(name, self.answers)):
             self._start_learners(lacking)
         if is_due:
@@ -252,7 +252,7 @@ class Learning:
         """Between periods: see how the outcomes come, then plan, teach and look for changes."""
         for segment in self.segments if everywhere else ():
             self._review_segment(segment)
-        found = self.pool.stream.review(self.setup.now)
+        found = self.pool.stream.review(self.setup.now, is_routine=not everywhere)
         if after_decision:
             self.reviewed = 1.05 * (self.asked + self.answers)
         default = self._silence(found, after_decision)
@@ -388,8 +388,8 @@ class Learning:
         if is_reread:
             self.restart_guardrails()
 
-    def _review_segment(self, segment: Segment) -> None:
-        self._after_review(segment, segment.stream.review(self.setup.now))
+    def _review_segment(self, segment: Segment, is_routine: bool = False) -> None:
+        self._after_review(segment, segment.stream.review(self.setup.now, is_routine))
 
     def _after_review(self, segment: Segment, found: Review) -> None:
         stream, learner, now = segment.stream, segment.learner, self.setup.now
