@@ -261,3 +261,49 @@ def test_without_trials_a_total_needs_a_name_like_one(saved):
 def test_a_table_with_bars_and_an_index_is_a_table(tmp_path):
     (tmp_path / "log.csv").write_text("|arm|reward\n0|a|1\n1|b|0\n")
     assert means(read(tmp_path / "log.csv")) == {"a": 1, "b": 0}
+
+
+def test_the_chosen_metric_and_a_bare_statistic_need_a_direction(saved):
+    path = saved(daily("date,arm,metric,value", "a,req_duration,4", "b,req_duration,8"))
+    with pytest.raises(InputError, match=r"'req_duration' looks like a cost"):
+        db.diagnose(path, reward="value", where="metric=req_duration")
+    path = saved("Label,# Samples,90% Line|Home,600,150|Search,400,300")
+    with pytest.raises(InputError, match="--minimize"):
+        db.diagnose(path, arm="Label", reward="90% Line")
+
+
+def test_arms_in_different_units(saved):
+    path = saved(daily("date,arm,real_time,time_unit", "x,900,ns", "y,5,ms"))
+    with pytest.raises(InputError, match=r"several units.*--where time_unit=ns"):
+        read(path, reward="real_time", minimize=True)
+
+
+def test_a_users_events_are_not_taken_for_decisions(saved):
+    path = saved("user_id,arm,event_name,revenue|1,a,view,0|1,a,purchase,10|2,b,view,0")
+    with pytest.raises(InputError, match="--id 'user_id'"):
+        read(path)
+    assert means(read(path, id="user_id")) == {"a": 10, "b": 0}
+
+
+def test_counts_of_events_are_not_taken_for_events(saved):
+    path = saved(
+        daily("date,arm,event,event_count", "a,view,90", "a,buy,9", "b,view,70", "b,buy,2")
+    )
+    with pytest.raises(InputError, match="--trials 'event_count'"):
+        read(path, reward="event", success="buy")
+
+
+def test_a_load_tests_row_for_all_requests_is_no_arm(saved):
+    path = saved(daily("date,Name,50%", "/a,100", "/b,200", "Aggregated,120"))
+    assert read(path, arm="Name", reward="50%", minimize=True).arms == ("/a", "/b")
+
+
+def test_a_lead_that_another_column_reverses(saved):
+    rows = "a,ios,900,90", "a,web,100,1", "b,ios,100,16", "b,web,900,27"
+    path = saved(daily("date,variant,device,visitors,conversions", *rows))
+    with pytest.raises(InputError, match=r"'a' does best overall.*--segment 'device'"):
+        db.diagnose(path)
+    assert [db.diagnose(path, segment=by).best_arm for by in ("device", "none")] == ["b", "a"]
+    calls = {"arm": list("ab") * 200, "ms": [100, 5, 100, 150] * 100, "success": [1, 0, 1, 1] * 100}
+    with pytest.raises(InputError, match="for the same 'success'"):
+        db.diagnose(calls, reward="ms", minimize=True)

@@ -16,8 +16,8 @@ from driftbandit.logs.diagnosis import Diagnosis
 from driftbandit.logs.estimators import Z
 from driftbandit.report import diagnosis as tables
 from driftbandit.report.page import Section, write_page
-from driftbandit.trends.bins import MIN_SAMPLES, Bins, ratio
-from driftbandit.trends.movement import as_one
+from driftbandit.trends.bins import MIN_SAMPLES, Bins
+from driftbandit.trends.movement import as_one, noise
 
 MOST_ROWS = 50
 MOST_PANELS = 40
@@ -147,8 +147,8 @@ def _shared(found: Diagnosis, width: float) -> Figure:
     periods, figure = _periods(found), new_figure(width, 2.1)
     axes, edges = figure.subplots(), _edges(periods)
     shared, counts = found.units.shown(_average(periods)), periods.counts.sum(axis=1)
-    noise = periods.deviations(as_one(periods, "add")[0])[1].sum() / counts.sum()
-    reach = Z * np.sqrt(noise / counts)
+    variance = periods.deviations(as_one(periods, "add")[0])[1].sum() / counts.sum()
+    reach = Z * np.sqrt(variance / counts)
     _stairs(found, axes, edges, shared + reach, shared - reach, color=MUTED, alpha=0.18)
     _stairs(found, axes, edges, shared, color=INK, linewidth=1.4)
     axes.use_sticky_edges = False
@@ -218,12 +218,11 @@ def _intervals(periods: Bins) -> np.ndarray:
     """Each [period, arm]'s mean with its 95% interval; NaN where the arm was not played."""
     counts = np.where(periods.counts > 0, periods.counts, np.nan)
     rates = periods.sums / counts
-    if np.array_equal(periods.sums, periods.squares):  # zeros and ones: Wilson's interval
-        centres = (periods.sums + Z**2 / 2) / (counts + Z**2)
-        reach = Z * np.sqrt(periods.sums * (1 - rates) + Z**2 / 4) / (counts + Z**2)
+    if np.array_equal(periods.sums, periods.squares):  # Agresti and Coull's, as a live bandit's
+        centres = (periods.sums + 2) / (counts + 4)
+        reach = Z * np.sqrt(centres * (1 - centres) / (counts + 4))
     else:  # a few rewards say little about their own spread, so they borrow the arm's
-        usual = ratio(periods.deviations(periods.rates)[1].sum(axis=0), periods.counts.sum(axis=0))
-        own = periods.deviations(np.nan_to_num(rates))[1]
+        own, usual = periods.deviations(np.nan_to_num(rates))[1], noise(periods, periods.rates)
         centres, reach = rates, Z * np.sqrt((own + 4 * usual) / (counts + 3) / counts)
     return np.array([rates, centres - reach, centres + reach])
 

@@ -70,6 +70,8 @@ COSTS = _names(
     "unsubscribes unsubscribed complaints refunds crashes jitter lag"
 )
 METRIC = _names("metric metrics measure measurement variable kpi stat statistic indicator unit")
+UNITS = _names("unit units currency")
+STATUS = _names("success ok status code error failed")
 EVENT = _names("event events action activity type step")
 VALUE = _names("value values val measurement result amount count total number")
 _NOT_TRIALS = _names(
@@ -78,13 +80,14 @@ _NOT_TRIALS = _names(
 _FAILURES = _names("failures fails failed misses losses nonconversions unconverted")
 
 _TOTAL = (
-    "(grand |sub-? ?)?totals?|gesamt(summe|ergebnis)?|insgesamt|summe|total général|total general|"
-    "totale|totaal|totalt|итого|всего|合計|合计|総計|总计|합계"
+    "(grand |sub-? ?)?totals?|aggregated|gesamt(summe|ergebnis)?|insgesamt|summe|"
+    "total général|total general|totale|totaal|totalt|итого|всего|合計|合计|総計|总计|합계"
 )
 TOTAL = re.compile(rf"({_TOTAL})( ?[:：].*| of \d.*| \(.*\))?", re.IGNORECASE)
+QUANTILE = re.compile(r"(?i)median|percentile|\bp\d\d|_p\d\d|\d%|\bm(ax|in)")
 FOOTER = re.compile(f"{TOTAL.pattern}|sum|overall|average", re.IGNORECASE)
 MAYBE_TOTAL = re.compile(
-    rf"(.*\b({_TOTAL}|sum|overall|summary|aggregated?)\b.*|all( .*)?|average)", re.IGNORECASE
+    rf"(.*\b({_TOTAL}|sum|overall|summary|aggregate)\b.*|all( .*)?|average)", re.IGNORECASE
 )
 
 

@@ -1,17 +1,18 @@
 """Numbers as people write them: 0,5 and 12% and €1 234.50 and 1m30s and yes.
 
-DuckDB reads the digits. What surrounds them is the cell's shape, such as "€0" or "0m0s", and a
-column has few of those, so Python says what each means.
+DuckDB casts the cells that are plain numbers. `parse` reads each distinct one of the rest.
 """
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from driftbandit.tables import names
-from driftbandit.tables.text import literal
 from driftbandit.tables.workspace import Workspace
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "#div/0!", "?", "\\n"}
@@ -21,8 +22,8 @@ AMBIGUOUS = (
 )
 THOUSANDS = re.compile(r"(?i)[(\[](in )?(thousands|['’]?000['’]?s?)[)\]]$")  # ends a column's name
 _FLAGS = {"true", "t", "yes", "y", "false", "f", "no", "n"}  # those that DuckDB knows
-_WIDE, _PLAIN = "０１２３４５６７８９．，\u00a0\u202f\u2009", "0123456789.,   "
-_NUMERAL = r"(?:\d+(?:[.,]\d+|[ '’]\d{3}\b)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
+_NARROW = str.maketrans("０１２３４５６７８９．，\u00a0\u202f\u2009", "0123456789.,   ")
+_NUMERAL = re.compile(r"((?:\d+(?:[.,]\d+|[ '’]\d{3}\b)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?)")
 _WRITTEN_WITH = {
     ".": r"(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?([eE][-+]?\d+)?",
     ",": r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?",
@@ -54,6 +55,34 @@ class Numbers:
     faults: dict[str, np.ndarray] = field(default_factory=dict)  # the rows of each problem
 
 
+class Cell(NamedTuple):
+    """Its value if the decimal mark is a point, and if it is a comma. NaN where it cannot be."""
+
+    point: float = math.nan
+    comma: float = math.nan
+    unit: str = ""
+    is_empty: bool = False
+
+
+def parse(text: str) -> Cell:
+    """
+    >>> parse("€1,234")[:3], parse("12,5 %")[:3], parse("1:30")[:3]
+    ((1234.0, 1.234, '€'), (nan, 0.125, '%'), (90.0, 90.0, 's'))
+    """
+    text = re.sub(r"^(\d+)\.(?=\d\d:\d\d:)", r"\1d ", text[:100].translate(_NARROW))  # .NET's days
+    parts = _NUMERAL.split(text)
+    if (meaning := _meaning("0".join(parts[::2]))) is None or not meaning[0]:
+        return Cell(is_empty=meaning is not None)
+    divisors, unit = meaning
+    point, comma = (
+        sum(_value(numeral, mark) / by for numeral, by in zip(parts[1::2], divisors, strict=True))
+        for mark in ".,"
+    )
+    if ":" in text:  # a clock has no thousands
+        point = comma = float(np.fmin(point, comma))
+    return Cell(point, comma, unit)
+
+
 def read_numbers(
     space: Workspace, relation: str, cell: str, mark: str | None, declared: bool, whole: bool
 ) -> Numbers:
@@ -65,60 +94,31 @@ def read_numbers(
     if commas.any() or mark in (",", None) or (whole and not mark):  # a point may group thousands
         plain = f"if(contains({cell}, '.'), NULL, {plain})"
         [values] = space.arrays(f"SELECT {plain} FROM {relation}")
-    if not np.isnan(values).any():
+    if not (is_odd := np.isnan(values)).any():
         return Numbers(values)
-    is_odd = f"coalesce({plain} IS NULL AND {cell} <> '', false)"
-    if not (rows := np.flatnonzero(space.arrays(f"SELECT {is_odd} FROM {relation}")[0])).size:
-        return Numbers(values)
-    text = f"translate(left({cell}, 100), '{_WIDE}', '{_PLAIN}')"
-    text = rf"regexp_replace({text}, '^(\d+)\.(\d\d:\d\d:)', '\1d \2')"  # .NET's days
-    odd = f"(SELECT rowid, {text} AS text FROM {relation} WHERE {is_odd})"
-    codes, shapes = space.distinct(odd, f"regexp_replace(text, {literal(_NUMERAL)}, '0', 'g')")
-    point, comma = space.arrays(
-        f"""SELECT if(regexp_full_match(n, '{_WRITTEN_WITH["."]}'), replace(n, ',', '')::DOUBLE,
-        NULL), if(regexp_full_match(n, '{_WRITTEN_WITH[","]}'), translate(n, ',.', '.')::DOUBLE,
-        NULL) FROM (SELECT translate(unnest(regexp_extract_all(text, {literal(_NUMERAL)})),
-        ' ''’', '') AS n FROM {odd})"""
-    )
-    meanings = [_meaning(shape) for shape in shapes]
-    counts = np.array([shape.count("0") for shape in shapes])[codes]
-    owners = np.repeat(np.arange(len(rows)), counts)  # for each numeral, its odd row
-    places = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
-    divisors = np.array([(*(m[0] if m else ()), *[np.nan] * 5)[:5] for m in meanings])
-    divisors = divisors[codes[owners], np.minimum(places, 4)]
-    valid = ~np.isnan(divisors)
-    needed = [m for m, other in ((".", comma), (",", point)) if np.isnan(other[valid]).any()]
-    if needed and not declared:
-        mark = needed[0] if len(needed) == 1 else None
-    smaller = np.fmin(point, comma)
-    numerals = np.fmax(point, comma) if whole else smaller
-    if mark:
-        preferred = point if mark == "." else comma
-        numerals = np.where(np.isnan(preferred), smaller, preferred)
-    is_clock = np.array([":" in shape for shape in shapes])[codes[owners]]  # it has no thousands
-    unclear = valid & ~is_clock & ((point > comma) | ((point < comma) & (mark is None)))
-    sums = np.bincount(owners, np.where(is_clock, smaller, numerals) / divisors, len(rows))
-    values[rows] = np.where(counts > 0, sums, np.nan)
-
-    def marked(which: np.ndarray) -> np.ndarray:
-        return np.bincount(rows[which], minlength=len(values)) > 0
-
-    empty = np.array([m == ((), "") for m in meanings])[codes]
+    codes, texts = space.distinct(relation, f"if({plain} IS NULL, left({cell}, 100), '')")
+    point, comma, units, is_empty = map(np.array, zip(*map(parse, texts), strict=True))
+    is_point, is_comma = ~np.isnan(point), ~np.isnan(comma)
+    if not declared and (is_point != is_comma).any():
+        needed = "." * bool((is_point > is_comma).any()) + "," * bool((is_comma > is_point).any())
+        mark = needed if len(needed) == 1 else None
+    is_larger = abs(point) > abs(comma)
+    takes_point = mark == "." if mark else is_larger == whole
+    read = np.where(is_point & (takes_point | ~is_comma), point, comma)
+    values = np.where(is_odd, read[codes], values)
+    is_unclear = is_larger | ((abs(point) < abs(comma)) & (mark is None))
     faults = {
-        AMBIGUOUS: marked(owners[unclear & (not mark and not whole)]),
-        "is not a number": marked(np.isnan(values[rows]) & ~empty),
+        AMBIGUOUS: is_unclear[codes] & (not mark and not whole),
+        "is not a number": (np.isnan(read) & ~is_empty)[codes],
     }
-    units = np.array([m[1] if m else "" for m in meanings])
     if (timed := (units == "s")[codes]).any():
-        faults["has no unit of time, and other cells have one"] = ~marked(timed) & (abs(values) > 0)
+        faults["has no unit of time, and other cells have one"] = ~timed & (abs(values) > 0)
     return Numbers(values, set(units.tolist()) - {""}, faults)
 
 
 def is_amount(text: str) -> bool:
     """Whether a cell is written as a number or a duration."""
-    text = text[:100].translate(str.maketrans(_WIDE, _PLAIN))
-    meaning = _meaning(re.sub(_NUMERAL, "0", text))
-    return bool(meaning and meaning[0] and _marks(text))
+    return not all(map(math.isnan, parse(text)[:2]))
 
 
 def is_number(text: str) -> bool:
@@ -130,20 +130,24 @@ def decimal_mark(columns: dict[str, list[str]], default: str | None) -> str | No
     needed = set()
     for name, cells in columns.items():
         whole = bool(names.trial_columns([name])) and not THOUSANDS.search(name)
-        for cell in (c for c in set(cells) if re.search(r"[.,]\d", c) and is_amount(c)):
-            if len(marks := _marks(cell)) == 1 or whole:  # a count of 1,234 has no decimals
-                needed |= marks if len(marks) == 1 else marks - set(cell)
+        for point, comma, *_ in (parse(cell) for cell in set(cells) if re.search(r"[.,]\d", cell)):
+            if math.isnan(point) != math.isnan(comma):
+                needed.add("," if math.isnan(point) else ".")
+            elif whole and abs(point - comma) > 0:  # a count of 1,234 has no decimals
+                needed.add("." if abs(point) > abs(comma) else ",")
     return needed.pop() if len(needed) == 1 else default
 
 
-def _marks(text: str) -> set[str]:
-    """The decimal marks with which a cell's last numeral can be read."""
-    digits = re.sub("[ '’]", "", ["", *re.findall(_NUMERAL, text)][-1])
-    return {mark for mark, form in _WRITTEN_WITH.items() if re.fullmatch(form, digits)}
+def _value(numeral: str, mark: str) -> float:
+    digits = re.sub("[ '’]", "", numeral)
+    if not re.fullmatch(_WRITTEN_WITH[mark], digits):
+        return math.nan
+    return float(digits.replace(".,".strip(mark), "").replace(",", "."))
 
 
+@lru_cache(1000)
 def _meaning(shape: str) -> tuple[tuple[float, ...], str] | None:
-    """What divides each of a shape's numerals before they are added up, and the unit.
+    """What divides each numeral before they are added up, and the unit. A shape has 0 for each.
 
     >>> _meaning("(€0)"), _meaning("0 %"), _meaning("0s 0ms"), _meaning("n/a"), _meaning("0M")
     (((-1,), '€'), ((100,), '%'), ((1, 1000.0), 's'), ((), ''), None)

@@ -20,6 +20,7 @@ _ALL_TRIALS = ("total", "totals", "impression", "visitor", "exposure")  # beside
 _NO_TRIALS = ("id", "year", "index", "status", "code", *names.MONEY, *names.MEANS, *names.MEASURES)
 _EXCLUSIVE = ("arm", "arm_from_file"), ("minimize", "maximize"), ("summed", "averaged")
 _MOST_METRICS = 200
+_STATISTIC = re.compile(r"(?i)average|avg|median|min|max|p\(?\d\d\)?|[\d.]+%( line)?|\d+th pct")
 
 
 class Roles(dict[str, str]):
@@ -159,6 +160,9 @@ class Roles(dict[str, str]):
                 )
             else:
                 raise self._ask_for_trials(found)
+        elif self.options.get("success") and not table.find(names.USER):
+            if tallies := [column for column in others if names.has(column, ("count", "total"))]:
+                raise self._ask_for_trials(tallies)
         elif failures := [column for column in others if names.counts_failures(column, reward)]:
             self["trials"] = failures[0]
         elif not flags and (is_count or (shared and not is_usual and not (values % 1).any())):
@@ -179,25 +183,34 @@ class Roles(dict[str, str]):
         """Long exports put counts, bytes and durations in one column, and name them in another."""
         table, reward = self.table, self["reward"]
         is_vague = bool(set(names.words(reward)[-1:]) & set(names.VALUE))
+        has_unit = is_vague or names.has(reward, names.MONEY + names.MEASURES)
         for column in self.free()[:100]:
-            words = set(names.words(column)) - {"name", "type", "key"}
-            is_named = words <= {*names.METRIC, *["event", "field"] * is_vague}
-            if column in (*table.selected, *self.options.get("context", ())) or not (
-                is_vague or (is_named and words)
-            ):
+            is_named = _names_metrics(column, *["event", "field"] * is_vague)
+            is_unit = has_unit and names.has(column, names.UNITS)
+            is_chosen = column in (*table.selected, *self.options.get("context", ()))
+            if is_chosen or not (is_vague or is_named or is_unit):
                 continue
             if kind_of(table, column) != "text" or table.identities(column).max() >= _MOST_METRICS:
                 continue
             codes, texts = table.categories(column, missing=True)
-            if table.identities(self["arm"], column).max() > table.identities(
-                self["arm"]
-            ).max() and (is_named or _differ_in_scale(codes, table.peek(reward).values)):
+            splits = (
+                table.identities(self["arm"], column).max() > table.identities(self["arm"]).max()
+            )
+            if (is_unit and len([*filter(None, texts)]) > 1) or (
+                splits and (is_named or _differ_in_scale(codes, table.peek(reward).values))
+            ):
+                kinds = "units" if is_unit else "metrics"
                 raise InputError(
-                    f"{table.name}: {reward!r} seems to hold several metrics, which {column!r} "
-                    f"names: {listing(texts)}. Pick one, as in --where "
-                    f"{shlex.quote(f'{column}={texts[0]}')} (where= in Python). If they are one "
-                    "metric, repeat --where for each."
+                    f"{table.name}: {reward!r} seems to hold several {kinds}, "
+                    f"which {column!r} names: {listing(texts)}. Pick one, as in --where "
+                    f"{shlex.quote(f'{column}={texts[0]}')} (where= in Python). If they are "
+                    "alike, repeat --where for each."
                 )
+
+
+def _names_metrics(column: str, *others: str) -> bool:
+    words = set(names.words(column)) - {"name", "type", "key"}
+    return bool(words) and words <= {*names.METRIC, *others}
 
 
 def _is_index(counts: np.ndarray) -> bool:
@@ -227,9 +240,13 @@ def require_direction(table: Table, options: Mapping[str, Any], *columns: str) -
         is_time = names.is_measure(column) and words & set(names.TIMES) and "on" not in words
         return bool(is_time or words & set(names.COSTS)) or table.units.get(column) == "s"
 
-    is_given = options.get("minimize") or options.get("maximize")
-    if not is_given and all(map(is_cost, columns)):
+    # A column of values holds whatever --where chose, and a load test's only names a statistic.
+    chosen = [v for c, values in table.selected.items() if _names_metrics(c) for v in values]
+    costs = [name for name in chosen if is_cost(name)]
+    if all(is_cost(name) or _STATISTIC.fullmatch(name) for name in columns):
+        costs += columns
+    if costs and not (options.get("minimize") or options.get("maximize")):
         raise InputError(
-            f"{table.name}: {columns[0]!r} looks like a cost or a time. Give --minimize if less is "
+            f"{table.name}: {costs[0]!r} looks like a cost or a time. Give --minimize if less is "
             "better, or --maximize if more is (minimize=True or maximize=True in Python)."
         )

@@ -44,7 +44,7 @@ class Table:
         self.is_stacked = len(files) > 1
         self.notes = sheet.notes  # what was left out or assumed, for the user to see
         self.units: dict[str, str] = {}  # "s", "%" or a currency, for columns read as numbers
-        self.selected: list[str] = []  # the columns whose values the user chose
+        self.selected: dict[str, list[str]] = {}  # the values that the user chose in each column
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -77,7 +77,7 @@ class Table:
                     )
                 wanted += map(literal, found)
             self._space.rows(f"DELETE FROM {self._rows} WHERE {cell} NOT IN ({', '.join(wanted)})")
-            self.selected.append(column)
+            self.selected[column] = values
             del self.kept
             self._note(f"Kept {len(self):,} of {before:,} rows: {column!r} is {listing(values)}.")
 

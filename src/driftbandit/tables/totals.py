@@ -1,10 +1,8 @@
 """Finds the rows of an aggregated table that add up other rows."""
 
-import re
-
 import numpy as np
 
-from driftbandit.tables.names import MAYBE_TOTAL, TOTAL, is_mean, is_measure
+from driftbandit.tables.names import MAYBE_TOTAL, QUANTILE, TOTAL, is_mean, is_measure
 from driftbandit.tables.numbers import MISSING
 from driftbandit.tables.roles import Roles
 from driftbandit.tables.table import FILE_COLUMN
@@ -17,7 +15,7 @@ def leave_out_totals(roles: Roles, trials: np.ndarray | None, rewards: np.ndarra
     trials, rewards = np.nan_to_num(rewards if trials is None else trials), np.nan_to_num(rewards)
     averaged = is_mean(reward) or table.units.get(reward) == "%"
     averaged |= bool(roles.options.get("averaged") or roles.options.get("success"))
-    is_quantile = re.search(r"(?i)median|percentile|\bp\d\d|_p\d\d|\d%|\bm(ax|in)", reward)
+    is_quantile = bool(QUANTILE.search(reward))
 
     def adds_up(totals: np.ndarray, parts: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """For each row, whether its group's `totals` equal the group's `parts`."""
@@ -29,7 +27,7 @@ def leave_out_totals(roles: Roles, trials: np.ndarray | None, rewards: np.ndarra
         # Shares of conversions are rounded in each row, and means more so.
         as_mean = agree(rewards * trials, 0.005) & bool(averaged or is_measure(reward))
         as_sum = agree(rewards, 0.001) & (not averaged)
-        return totals & agree(trials, 1e-9) & (as_sum | as_mean | bool(is_quantile))
+        return totals & agree(trials, 1e-9) & (as_sum | as_mean | is_quantile)
 
     if (
         time and counted and (large := trials >= 100).any()
@@ -50,7 +48,10 @@ def leave_out_totals(roles: Roles, trials: np.ndarray | None, rewards: np.ndarra
         parts, whole = table.kept & ~named & ~empty, np.zeros(len(codes), int)
         # An account's total also counts campaigns that are not listed.
         listed = np.bincount(groups, trials * parts)[groups]
-        totals = named & (trials >= listed) & (parts.any() if counted else listed > 0)
+        covers = (trials >= listed) | (
+            not counted and (averaged or is_quantile or is_measure(reward))
+        )
+        totals = named & covers & (parts.any() if counted else listed > 0)
         totals |= maybe & (column == time)
         if column in keys:
             totals |= adds_up(empty, parts, groups) | adds_up(empty, parts, whole)

@@ -7,8 +7,10 @@ from scipy import special
 
 from driftbandit.errors import InputError
 from driftbandit.live.export import METRIC, Export
+from driftbandit.logs.log import Log
 from driftbandit.tables import Table, names
 from driftbandit.tables.roles import Roles, group_means
+from driftbandit.trends.bins import ratio
 
 ROLES = ("time", "arm", "reward", "trials", "probability", "segment", "key", "id")
 _EXPORTED = (
@@ -16,6 +18,7 @@ _EXPORTED = (
     *("position", "holdout", "available", "visit", "arm_features"),
 )
 _MOST_SEGMENTS = 50  # in the first rows of a column that is only called "segment"
+_MOST_MIXED = 10**6  # rows, in which other columns are searched for a reversal
 _FEW_IDS = 30  # a column with fewer values names campaigns or the like, and not users
 
 
@@ -62,12 +65,48 @@ def choose_columns(
     return roles, features
 
 
+def ask_about_mix(roles: Roles, log: Log) -> None:
+    """The arm that leads overall may trail in every part of the traffic: Simpson's paradox."""
+    table, n_arms = roles.table, len(log.arms)
+    if not roles.is_open("segment") or "id" in roles or len(table) > _MOST_MIXED:
+        return
+    kept = table.kept & ~np.isnan(log.rewards)
+    sums, trials = np.where(kept, log.rewards, 0), kept * (1 if log.trials is None else log.trials)
+    mean = float(ratio(sums.sum(), trials.sum()))
+    variance = ratio((sums - mean * trials) ** 2, trials).sum() / max(kept.sum(), 1)
+    variance = variance if log.trials is None or log.summed else mean * (1 - mean)
+
+    def leads(parts: np.ndarray, leader: int | None = None) -> tuple[int, np.ndarray]:
+        """In standard errors, within the parts."""
+        cells, size = parts * n_arms + log.chosen, (parts.max() + 1) * n_arms
+        n, total = (np.bincount(cells, x, size).reshape(-1, n_arms) for x in (trials, sums))
+        leader = int(ratio(total[0] + 20 * mean, n[0] + 20).argmax()) if leader is None else leader
+        weights, means = ratio(n * n[:, [leader]], n + n[:, [leader]]), ratio(total, n)
+        gaps = (weights * (means[:, [leader]] - means)).sum(axis=0)
+        return leader, ratio(gaps, np.sqrt(weights.sum(axis=0) * variance))
+
+    leader, overall = leads(np.zeros(len(table), int))
+    flags = [column for column in roles.free()[:100] if names.has(column, names.STATUS)]
+    for column in dict.fromkeys([*roles.labels(), *flags]):
+        if (parts := table.identities(column) + 1).max() > _MOST_SEGMENTS:
+            continue
+        if (reversed_ := (overall > 2) & (leads(parts, leader)[1] < -2)).any():
+            raise InputError(
+                f"{table.name}: {log.arms[leader]!r} does best overall, but "
+                f"{log.arms[reversed_.argmax()]!r} does better for the same {column!r}. Give "
+                f"--segment {column!r} to compare like with like, --where to keep one value, or "
+                "--segment none to pool them all."
+            )
+
+
 def _find_key(roles: Roles) -> None:
     """A user who returns is one unit. Any other id that repeats may be a user, or a decision."""
     table, reward = roles.table, roles["reward"]
     users, ids = (roles.free(table.find_all(usual)) for usual in (names.USER, names.ID))
     others = [column for column in roles.free() if names.words(column)[-1:] == ["id"]]
-    are_events = roles.options.get("success") and names.has(reward, names.EVENT)
+    kinds = roles.free(table.find_all(["event", "event_name", "event_type"]))
+    are_events = any(len(set(table.sample(column))) > 1 for column in kinds)
+    are_events |= bool(roles.options.get("success")) and names.has(reward, names.EVENT)
     for column in dict.fromkeys([*ids, *users, *others]):
         codes = table.identities(column, in_file=column in ids)
         repeats = np.count_nonzero(codes >= 0) - codes.max() - 1

@@ -9,7 +9,7 @@ from driftbandit.errors import InputError
 from driftbandit.limits import MAX_MAGNITUDE
 from driftbandit.live.export import Export
 from driftbandit.logs.log import Log
-from driftbandit.logs.reading.columns import ROLES
+from driftbandit.logs.reading.columns import ROLES, ask_about_mix
 from driftbandit.logs.reading.events import join_events, successes
 from driftbandit.logs.reading.export import finished, read_available, silence_of
 from driftbandit.tables.features import read_features
@@ -43,6 +43,8 @@ def read_rows(roles: Roles, features: list[str], export: Export | None) -> Log:
         log = replace(log, rewards=origin * trials - log.rewards, cost_origin=origin)
     if export:
         log = finished(log, export, silence_of(export, rows, missing))
+    elif log.probabilities is None:
+        ask_about_mix(roles, log)
     table.leave_out(np.isnan(log.rewards), "for having no reward")
     present = rows.present()
     return replace(
