@@ -2,8 +2,8 @@
 
 usage: python benchmarks/log_accuracy.py [PART | FOLDER]...
 
-The parts are alarms, changes, awkward, fixed and learning. Each takes a minute or two, and without
-arguments all run. FOLDER holds open-bandit-bts.csv and open-bandit-random.csv, from the Open Bandit
+The parts are alarms, changes, results, awkward, fixed and learning. Each takes a minute or two, and
+without arguments all run. FOLDER holds open-bandit-bts.csv and open-bandit-random.csv, from the Open Bandit
 Dataset.
 """
 
@@ -48,6 +48,21 @@ def alarms():
         means = periods(2000 * arms, *([first] + [0.5] * (arms - 1) for first in (0.45, 0.55)))
         found = alarm_rate(collect(means, "uniform", 500, 11, batch=1000))
         verdict(f"a change of 0.1 in one of {arms} arms, % found", found, at_least=90)
+
+
+def results():
+    """The best arm leads by 0.05 on a level that swings, or else the arms are alike."""
+    level = 0.3 + 0.2 * np.sin(np.arange(12_000) / 700)[:, None]
+    for logger in LOGGERS:
+        alike, apart = (
+            [diagnose_log(log).results for log in collect(level + gaps, logger, 60, 15, batch=50)]
+            for gaps in (np.zeros(3), np.array([0, 0, 0.05]))
+        )
+        named = 100 * np.mean([found.winner is not None for found in alike])
+        verdict(f"{logger} logs of alike arms, % with a winner", named, at_most=5)
+        covered = 100 * np.mean([f.arms["c"].low < 0.05 < f.arms["c"].high for f in apart])
+        verdict(f"{logger} logs, % of intervals that hold the difference", covered, at_least=95)
+        print(f"    the best arm leads in {np.mean([f.leader == 'c' for f in apart]):.0%}")
 
 
 def changes():
@@ -165,6 +180,6 @@ def open_bandit(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (alarms, changes, awkward, fixed, learning)}
+    parts = {part.__name__: part for part in (alarms, changes, results, awkward, fixed, learning)}
     for part in sys.argv[1:] or parts:
         parts[part]() if part in parts else open_bandit(part)

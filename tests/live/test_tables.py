@@ -64,6 +64,7 @@ def test_orders_keep_their_own_times_and_amounts(saved):
             shop.reward_keys(saved(text))
     rows = "user_id,amount,Paid at|ann,$30,2026-03-06 12:27|ann,$99,2026-03-01 10:00"
     assert (shop.reward_keys(saved(rows)), shop.stats().arms["a"].total) == (1, 30)
+    assert shop.reward_keys(saved("user_id,amount,paid_at|ann,5,46082.5")) == 0  # 1 March
 
 
 def test_a_warm_start_leaves_out_decisions_whose_orders_have_not_been_reported(sqlite, tmp_path):

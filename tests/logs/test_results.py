@@ -200,7 +200,8 @@ def test_an_export_says_how_to_read_it(tmp_path):
         bandit.export(path)
     frame = pd.read_csv(path)
     frame[frame.columns[::-1]].rename(columns=str.title).to_csv(tmp_path / "edited.csv")
-    for source in path, tmp_path / "edited.csv", [path, tmp_path / "edited.csv"]:
+    spaced = frame.rename(columns=lambda name: name.replace("_", " "))
+    for source in path, spaced, tmp_path / "edited.csv", [path, tmp_path / "edited.csv"]:
         found = db.diagnose(source)
         assert (found.decisions, found.results.winner) == (300, "x")
         assert found.results.arms["y"].mean == pytest.approx(80, abs=3)

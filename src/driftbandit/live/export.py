@@ -33,7 +33,7 @@ class Export:
         self.table, rest = table, table.columns[len(FIRST_COLUMNS) :]
         if tuple(table.columns[: len(FIRST_COLUMNS)]) == FIRST_COLUMNS:
             # Features stand before reward_time, and in old exports may be named like later columns.
-            rest = rest[: [*rest, "reward_time"].index("reward_time")]
+            rest = rest[: [*rest, None].index(table.find(["reward_time"]))]
         else:  # someone has moved or renamed the columns
             known = table.find_all(FIRST_COLUMNS + LATER_COLUMNS)
             rest = [column for column in table.columns if column not in known]

@@ -81,6 +81,7 @@ def about_arms(found: Diagnosis) -> str:
     return (
         "Arms are compared within the periods in which they ran together"
         + f", as {trials:,} trials: a key's visits to one arm are one" * by_key
+        + ", on more decisions than the charts and changes have" * (trials > found.decisions)
         + ". The intervals hold at 95% however often you look, if chance decided who got which arm."
     )
 

@@ -5,6 +5,9 @@ import os
 import re
 from pathlib import Path
 
+from driftbandit.errors import InputError
+
+_ADDRESS = re.compile(r"(?i)\w\w:/|:[^/\\]*@|(password|passwd|pwd|token|secret)\s*=")
 _ENDINGS = re.compile(r"(\.([ct]sv|txt|jsonl?|ndjson|parquet|xlsx?|gz))+$", re.IGNORECASE)
 
 
@@ -15,6 +18,15 @@ def matching(source: str | os.PathLike[str]) -> list[Path]:
         return [path]
     found = filter(os.path.isfile, glob.glob(str(path), recursive=True))
     return sorted(map(Path, found)) or [path]
+
+
+def refuse_address(source: str | os.PathLike[str]) -> None:
+    """A URL or a connection string is no file, and an error that named it would show a password."""
+    if _ADDRESS.search(os.fspath(source)) and not os.path.lexists(source):
+        raise InputError(
+            "There is no such file, and its name looks like an address, so it is not shown. "
+            "A store is sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
+        )
 
 
 def is_paths(source: object) -> bool:

@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import os
-import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,7 +13,7 @@ from typing import Any, Unpack
 from driftbandit.errors import InputError
 from driftbandit.tables.delimited import read_delimited
 from driftbandit.tables.options import FileOptions, TableOptions
-from driftbandit.tables.paths import is_paths, matching, short_names
+from driftbandit.tables.paths import is_paths, matching, refuse_address, short_names
 from driftbandit.tables.records import read_records
 from driftbandit.tables.table import FILE_COLUMN, LINES, Table
 from driftbandit.tables.text import listing, literal
@@ -24,8 +23,6 @@ from driftbandit.tables.workspace import Sheet, Workspace
 
 MAX_FILES = 10_000
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
-# A URL or a connection string. As a file's name, its password would be shown.
-_ADDRESS = re.compile(r"(?i)\w\w:/|:[^/\\]*@|(password|passwd|pwd|token|secret)\s*=")
 _WORDS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "pipe": "|"}
 _WORDS |= {"space": " ", "point": ".", "dot": "."}
 
@@ -84,11 +81,7 @@ def _refuse_others(space: Workspace, options: FileOptions, kind: str, *allowed: 
 
 
 def _open(space: Workspace, path: Path, options: FileOptions) -> Sheet:
-    if _ADDRESS.search(str(path)) and not os.path.lexists(path):
-        raise InputError(
-            "There is no such file, and its name looks like an address, so it is not shown. "
-            "A store is sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
-        )
+    refuse_address(path)
     space.name, encoding = str(path), options.get("encoding") or "UTF-8"
     separator = _character(options.get("separator"))
     if separator is not None and (len(separator) != 1 or separator in '"\r\n\0\x01\x02'):

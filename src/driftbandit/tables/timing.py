@@ -13,6 +13,8 @@ from driftbandit.tables.times import Times, from_numbers, is_date
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?( ?[-–] \d\d?:[\d: apm]+)?")
 _TIME_OF_DAY = re.compile(r"[1-9]\d?:\d\d|:0?[1-9]|^\d{10}")  # other than midnight, or an epoch
 _CYCLES = {"hour": 24, "day": 31, "week": 53, "month": 12}
+# The last word of a column such as paid_at, and whether a spreadsheet's day number fits it.
+_DATED = {"at": True, "date": True, "time": False, "timestamp": False, "ts": False}
 _ADVICE = "Name another column with --time, or give --time none for the order of the rows."
 
 
@@ -41,6 +43,10 @@ def time_columns(table: Table, free: list[str]) -> tuple[list[str], list[str]]:
                 kinds[column] = "date"
             elif (np.diff(values) >= 0).all() and key(column) not in (*_CYCLES, "year"):
                 rising.append(column)
+    for column in (c for c, kind in kinds.items() if kind == "number" and c not in named):
+        last = "".join(names.words(column)[-1:])
+        if last in _DATED and (values := _known(table.peek(column).values)).size:
+            kinds[column] = "date" if from_numbers(values, _DATED[last]).calendar else "number"
     dates = [column for column in named if kinds[column] == "date"]
     if named and named[0] in rising:
         return named[:1] + dates, []

@@ -17,6 +17,7 @@ from driftbandit.tables import Table, names, read_table
 from driftbandit.tables.observations import Observations
 from driftbandit.tables.roles import Roles
 from driftbandit.tables.text import listing
+from driftbandit.tables.times import DAY
 from driftbandit.tables.timing import has_time_of_day, read_times, time_columns
 
 MAX_ROWS = 10**6
@@ -48,7 +49,7 @@ def orders(source: Any, config: Configuration) -> Rows:
         fields["idempotency_key"] = _texts(table, name, missing=True)
     if found := time_columns(table, [c for c in table.columns if c not in (*used, name)])[0]:
         fields["time"] = _seconds(table, time := _only(table, "time", found))
-        if not (table.is_numeric(time) or has_time_of_day(table, time)):
+        if not (has_time_of_day(table, time) or np.mod(fields["time"], DAY).any()):
             raise InputError(
                 f"{table.name}: {time!r} has no time of day, so an order would seem to come before "
                 "that day's visit. Give full times, or leave the column out to date them now."

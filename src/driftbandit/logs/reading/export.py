@@ -64,7 +64,7 @@ def finished(log: Log, export: Export, silence: float) -> Log:
             )
         if not is_sure:
             table.notes.append(f"Warning: {UNSURE}. Only the comparison of the arms allows for it.")
-        table.kept, doubt = kept, "" if is_sure else "its outcomes are still coming"
+        table.kept, doubt = kept, "" if is_sure else "the log's outcomes are still coming"
         log = replace(log, rewards=np.where(np.isnan(surplus), default, log.rewards))
     return replace(log, experiment=experiment, doubt=doubt)
 
