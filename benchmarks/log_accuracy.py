@@ -2,9 +2,9 @@
 
 usage: python benchmarks/log_accuracy.py [PART | FOLDER]...
 
-The parts are alarms, changes, results, awkward, fixed and learning. Each takes a minute or two, and
-without arguments all run. FOLDER holds open-bandit-bts.csv and open-bandit-random.csv, from the Open Bandit
-Dataset.
+The parts are alarms, changes, results, awkward, fixed and learning. Each takes a minute or two,
+and without arguments all run. FOLDER holds open-bandit-bts.csv and open-bandit-random.csv, from the
+Open Bandit Dataset.
 """
 
 import sys

@@ -221,6 +221,16 @@ def test_an_export_of_the_first_release_shows_its_silence_by_what_has_expired():
     assert db.diagnose(young, missing_reward=0).decisions == 50
 
 
+def test_a_file_that_only_begins_like_an_export_has_no_pending_decisions():
+    rows = {"id": [1, 2, 3], "time": [1, 2, 3], "arm": list("aba"), "probability": 0.5}
+    rows["reward"] = [None, 1, 0]
+    with pytest.raises(db.InputError, match="--missing-reward"):
+        db.diagnose(rows)
+    assert db.diagnose(rows, missing_reward=0).decisions == 3
+    with pytest.raises(db.InputError, match="--cumulative does not apply"):
+        db.diagnose(rows | {"reward_time": 4}, cumulative=True)
+
+
 @pytest.mark.parametrize(
     "source", ["host=db password=hunter2", "jdbc:postgresql://me:hunter2@db/shop", "me:hunter2@db"]
 )

@@ -109,11 +109,10 @@ def test_a_page_is_dark_on_a_dark_screen_and_light_on_paper(pages, browser):
 
 
 def test_a_warning_stands_beside_the_verdict_and_only_there(tmp_path):
-    log = {"arm": ["a", "b"] * 10, "latency": [20.5, 30.5] * 9 + [-1, 30.5]}
-    db.write_report(db.diagnose(log, reward="latency", minimize=True), tmp_path / "page.html")
+    db.write_report(db.diagnose({"arm": ["a"] * 4, "reward": [0, 1] * 2}), tmp_path / "page.html")
     top, rest = (tmp_path / "page.html").read_text("utf-8").split("<section>", 1)
-    assert "costs are -1" in top
-    assert "costs are -1" not in rest
+    assert "only one arm" in top
+    assert "only one arm" not in rest
 
 
 @pytest.mark.xdist_group("browser")

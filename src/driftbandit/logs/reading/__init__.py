@@ -42,7 +42,7 @@ def _open(source: Any, options: dict[str, Any]) -> tuple[Table, Experiment | Non
         elif any(map(store_url, source)):
             raise InputError("A store is read alone. To join it with files, export it first.")
     if url := store_url(source):
-        for option in ("trials", "id", "arm_from_file", *FileOptions.__annotations__):
+        for option in ("arm_from_file", *FileOptions.__annotations__):
             if option != "where" and options.get(option) not in (None, False, "none"):
                 raise InputError(f"--{option.replace('_', '-')} does not apply to a store.")
         table, own = stored_table(url, options.get("bandit"))

@@ -22,7 +22,11 @@ MIN_PROBABILITY = 1e-100  # so that squared weights stay finite
 
 def read_rows(roles: Roles, features: list[str], export: Export | None) -> Log:
     table, missing = roles.table, _missing(roles.options.get("missing_reward"))
-    rows = Observations(roles, _rewards(roles), read_times, exact=bool(export))
+    exact, export = bool(export), export if export and "reward_time" in export else None
+    for option in ("trials", "id", "cumulative") if export else ():
+        if roles.options.get(option) not in (None, False, "none"):
+            raise InputError(f"--{option} does not apply to a bandit's own log.")
+    rows = Observations(roles, _rewards(roles), read_times, exact=exact)
     named = np.array(list(map(bool, rows.arms)))[rows.chosen]
     if "id" in roles:
         join_events(rows, named)
@@ -30,7 +34,7 @@ def read_rows(roles: Roles, features: list[str], export: Export | None) -> Log:
     if not export:
         _fill_missing(rows, missing)
         rows.add_up()
-    details = _details(rows, features, bool(export))
+    details = _details(rows, features, exact)
     details |= {"summed": rows.summed, "unit": table.units.get(roles["reward"], "").strip("%")}
     is_unasked = bool(features and not roles.options.get("context"))
     details["targeted"] = is_unasked or bool(export and export.setting("contextual"))
