@@ -11,6 +11,7 @@ from .errors import NoSuchBandit as NoSuchBandit
 from .errors import StoreError as StoreError
 from .errors import UnknownDecision as UnknownDecision
 from .experiments.attack import attack as attack
+from .experiments.planning import days_needed as days_needed
 from .experiments.sweep.run import sweep as sweep
 from .live.bandit import Bandit as Bandit
 from .logs.diagnosis import diagnose as diagnose

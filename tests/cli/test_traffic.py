@@ -1,4 +1,5 @@
 import csv
+import re
 from pathlib import Path
 
 import pytest
@@ -66,3 +67,10 @@ def test_a_planned_test_is_printed_and_saved(run):
 )
 def test_no_option_is_ignored(run, line, message):
     assert message in run(line).refusal
+
+
+def test_reports_speak_of_days_and_visits(run):
+    line = "compare sale-week --horizon 2400 --policy batch-thompson --runs 2 --report a.html"
+    for text in (run(line).out, Path("a.html").read_text()):
+        assert "2,400 visits in 24 days" in text
+        assert not re.search(r"\b(rounds?\b(?![;\"])|restarts)", text)

@@ -19,6 +19,7 @@ from driftbandit.display.style import COLORS, FAINT, MUTED, WIDE, new_figure
 from driftbandit.display.text import counted
 from driftbandit.errors import InputError, suggestion
 from driftbandit.report.means import best_shares, drawn_means, is_dense, smoothed
+from driftbandit.scenarios.schedule import DAY
 from driftbandit.scenarios.trace import Trace
 from driftbandit.simulation.result import Outcome, Result
 
@@ -186,12 +187,18 @@ def _arm_legend(figure: Figure, result: Result, named: list[int]) -> None:
 
 
 def _time_axis(axes: Axes, result: Result) -> None:
-    """In rounds, or in the table's own periods where they are dates, or many have names."""
+    """In rounds or days, or in the table's own periods where they are dates, or many have names."""
     scenario = result.scenario
     axes.set_xlim(0, scenario.horizon)
     axes.set_xlabel("")
     names = list(getattr(scenario, "labels", None) or ())
     dated = len(names) > 1 and _DATE.search(names[0])
+    if not dated and (schedule := scenario.schedule):
+        steps = MaxNLocator(7, steps=[1, 2, 5, 10], integer=True).tick_values(0, schedule.days)
+        days = np.array([day for day in steps if day <= schedule.days])
+        axes.set_xticks(schedule.times.searchsorted(days * DAY), [f"{day:g}" for day in days])
+        axes.set_xlabel("day")
+        return
     if not dated and (len(names) < 8 or names[0] in ("0", "1")):
         style.compact_ticks(axes, "x")
         axes.set_xlabel("round")

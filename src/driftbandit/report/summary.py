@@ -15,15 +15,14 @@ EXTRA_COST = "Regret is the extra cost against always playing the cheapest arm o
 
 def describe(result: Result) -> str:
     scenario = result.scenario
-    parts = [counted(scenario.n_arms, "arm"), counted(scenario.horizon, "round")]
+    parts = [counted(scenario.n_arms, "arm"), scenario.extent]
     if scenario.n_features:
         parts.append(counted(scenario.n_features, "feature"))
     if isinstance(scenario, Trace):
         parts.append("measured values")
-    elif scenario.changes is not None:
-        parts.append(counted(scenario.changes, "change"))
-    if scenario.variation and not isinstance(scenario, Trace):
-        parts.append(f"variation {number(scenario.variation)}")
+    elif not scenario.schedule:  # whose level changes all the time
+        parts += [] if scenario.changes is None else [counted(scenario.changes, "change")]
+        parts += [f"variation {number(scenario.variation)}"] if scenario.variation else []
     if scenario.minimize:
         parts.append("lower is better")
     if result.delay:
@@ -78,7 +77,7 @@ def verdict(result: Result) -> list[str]:
     if _shows_units(result):
         mean, *_, best = _per_round(result)
         sentences.append(
-            f"With {name}, the mean {_unit(result)} was {mean} a round; "
+            f"With {name}, the mean {_unit(result)} was {mean} a {_round(result)}; "
             f"with no regret it would have been {best}."
         )
     if fixed := result.best_fixed_arm:
@@ -119,6 +118,10 @@ def ranking_table(result: Result, segments: int | None = None) -> Table:
         regrets.append(fixed[1])
         name, regret = f"best fixed arm: {fixed[0]}", result.regret_text(fixed[1])
         rows.append([name, regret, *[""] * (len(header) - 2)])
+    if result.scenario.schedule:  # where restarts are not counted
+        header[4] = "visits/s"
+        for row in (header, *rows):
+            del row[3]
     if _shows_units(result):
         header.insert(2, f"mean {_unit(result)}")
         for row, mean in zip(rows, _per_round(result), strict=False):
@@ -149,6 +152,10 @@ def _per_round(result: Result) -> list[str]:
     values = [sign * (best - regret) / horizon for regret in regrets]
     noise = min(outcome.regret_se or 0.0 for outcome in result.policies) / horizon
     return list(map(number_format(values, noise), values))
+
+
+def _round(result: Result) -> str:
+    return "visit" if result.scenario.schedule else "round"
 
 
 def _unit(result: Result) -> str:
