@@ -217,12 +217,20 @@ class Soak:
                 shown[arm] += decisions
                 earned[arm] += reward
             with db.Bandit(store=self.store, name=name) as bandit:
-                stats, logged = bandit.stats(), {row[0]: row[2] for row in bandit.log()[1]}
+                stats, (header, rows) = bandit.stats(), bandit.log()
+                rows = list(rows)
+            logged, known = {row[0]: row[2] for row in rows}, {id for _, id, *_ in own}
+            # A visit whose answer was lost cannot be withdrawn once it has taken an order.
+            stuck = [row for row in rows if name == "visits" and row[0] not in known]
+            assert all(row[header.index("reward_time")] for row in stuck)
+            shown.update(row[2] for row in stuck)
             found = {arm: (one.decisions, one.total) for arm, one in stats.arms.items()}
             assert found == {arm: (shown[arm], earned[arm]) for arm in ARMS}, (found, shown, earned)
             assert all(logged[id] == arm for arm, id, *_ in own if id)
             assert (stats.waiting, stats.unmatched, stats.refused) == (0, 0, 0)
             print(f"{shown.total():9,} decisions of {name}, which earned {earned.total():,}")
+            if stuck:
+                print(f"{len(stuck):9,} of them unanswered, but with an order, so not withdrawn")
         print(f"Each arm's count and total are those of the {self.killed} killed processes.")
 
 

@@ -68,6 +68,20 @@ def test_returning_users_move_only_as_far_as_the_allocation_and_orders_follow(
     assert totals(bandit) == spent
 
 
+def test_a_request_that_is_read_after_its_deadline_takes_no_order(service, name):
+    stored = db.Bandit(ARMS, store=service.store, name=name, shares={"red": (1, 1)}, **SHOP)
+    stored.choose(key="ada")
+    stored.configure(shares={"blue": (1, 1)})
+    with db.Client(service.url, timeout=0.3) as client:
+        (bandit := client.bandit(name)).stats()
+        with stored.transaction():  # which the service must wait for
+            assert bandit.choose(key="ada").arm == "blue"
+            bandit.reward_key("ada", 5)
+            time.sleep(0.1)
+        assert totals(bandit) == {"blue": 5}
+        assert bandit.stats().decisions == 2
+
+
 def test_orders_that_arrive_before_their_visits_all_count(two, name):
     a, b, reconnect = two
     there, here = b.bandit(name, ARMS, **SHOP), a.bandit(name, ARMS)
@@ -103,7 +117,7 @@ def test_a_wrong_clock_in_the_client_does_not_move_its_calls(service, name, monk
     class Wrong:
         monotonic, time = time.monotonic, lambda: time.time() + skew
 
-    for module in ("allocation", "outbox", "sender"):
+    for module in ("allocation", "deciding", "outbox", "sender"):
         monkeypatch.setattr(f"driftbandit.client.{module}.time", Wrong)
     with db.Client(service.url, timeout=60) as client:
         bandit, began = client.bandit(name, ARMS, **SHOP), time.time()

@@ -8,9 +8,10 @@ from typing import Any
 from driftbandit.client.allocation import Draw, Request
 from driftbandit.client.outbox import Call, Outbox
 from driftbandit.client.sender import Sender
-from driftbandit.client.waiting import Ready, Waiting
+from driftbandit.client.waiting import Ready, Waiting, patience
 from driftbandit.errors import Conflict
 from driftbandit.protocol.results import LOCAL_PREFIX, Decision
+from driftbandit.protocol.wire import work_of
 
 DROPPED = "-dropped"  # ends the id of a local decision that found no room in the buffer
 _NOT_RECORDED = "idempotency_key", "n", "fallback", "force"
@@ -40,9 +41,9 @@ class Deciding(Waiting[list[Decision]]):
         # With keys, a call can be sent again, and withdrawn if its answer never comes.
         keyed = [{"idempotency_key": secrets.token_hex(12)} | one for one in requests]
         arguments = {"requests": keyed} if method == "choose_many" else keyed[0]
-        super().__init__(
-            sender, outbox, Call.of(method, arguments, answer=Future()), sender.timeout
-        )
+        until = time.time() + patience(sender.timeout, work_of(arguments))
+        call = Call.of(method, arguments | {"until": until}, answer=Future())
+        super().__init__(sender, outbox, call, sender.timeout)
         outbox.waiting[self._call] = None
         sender.wake(outbox)
 

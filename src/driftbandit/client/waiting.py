@@ -15,6 +15,10 @@ _WAITED = 0.9  # of the timeout; the rest is for waking up and drawing
 _SECONDS_EACH = 1e-4  # more, to check and draw each decision of a batch
 
 
+def patience(timeout: float, work: int) -> float:
+    return max(_WAITED * timeout - _SECONDS_EACH * work, timeout / 2)
+
+
 class Ready(Generic[T]):
     """In place of a `Waiting`, if there is nothing to wait for."""
 
@@ -34,7 +38,7 @@ class Waiting(ABC, Generic[T]):
     def __init__(self, sender: Sender, outbox: Outbox, call: Call, seconds: float) -> None:
         assert call.answer is not None
         self._sender, self._outbox, self._call, self._answer = sender, outbox, call, call.answer
-        self._deadline = call.made + max(_WAITED * seconds - _SECONDS_EACH * call.work, seconds / 2)
+        self._deadline = call.made + patience(seconds, call.work)
 
     def wait(self) -> T:
         try:

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from driftbandit.live.bandit import Bandit
+from driftbandit.live.calls.requests import earlier_answer
 
 # Those by which a client draws, or turns the outcome of a call into a reward.
 _SETTINGS = (
@@ -40,3 +41,9 @@ def published(bandit: Bandit, **situation: Any) -> dict[str, Any]:
 def time_of(bandit: Bandit) -> float:
     """A bandit's time never goes back, so it may be ahead of this machine's."""
     return max(time.time(), bandit._journal.now)
+
+
+def has_answered(bandit: Bandit, idempotency_key: str) -> bool:
+    """Call it in a transaction."""
+    journal = bandit._journal
+    return earlier_answer(journal, journal.state.digest(idempotency_key)) is not None

@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from driftbandit.errors import InputError, UnknownDecision, suggestion
+from driftbandit.errors import InputError, StoreError, UnknownDecision, suggestion
 from driftbandit.live.bandit import Bandit
 from driftbandit.protocol import requests
 from driftbandit.protocol.results import LOCAL_PREFIX, Decision
 from driftbandit.protocol.values import as_time, converted, shown
 from driftbandit.protocol.wire import MAX_WORK, problem, work_of
 from driftbandit.service import models
-from driftbandit.service.allocation import published, time_of
+from driftbandit.service.allocation import has_answered, published, time_of
 
 Answer = dict[str, Any]
 
@@ -59,7 +59,8 @@ def calls(bandit: Bandit, calls: list[dict[str, Any]], skew: float = 0.0) -> Ans
     The methods are choose, choose_many, rank, reward, reward_many, reward_key, adjust, cancel,
     link_keys, pause_arm, record_decision, probabilities and allocation. With `"withdraw": true`, a
     call's decisions are cancelled at once: repeat a call in that way, with its idempotency key, if
-    its answer never came. A call that has waited in a buffer says with `at` when it was made.
+    its answer never came. A call that has waited in a buffer says with `at` when it was made,
+    and one for decisions may say `until` when its caller waits.
     """
     prepared = [_or_problem(_prepared, call, skew) for call in calls]
     arguments = [one.keywords for one in prepared if callable(one)]
@@ -185,11 +186,15 @@ def _prepared(call: dict[str, Any], skew: float) -> "partial[Answer]":
         raise InputError(f"method cannot be {shown(name)}. {hint}")
     if withdraw is not False and not (withdraw is True and name.startswith(("choose", "rank"))):
         raise InputError("withdraw can only be true, for choose, choose_many or rank.")
-    at, run = fields.pop("at", None), METHODS[name].run
-    if withdraw:
-        run = partial(_withdrawn, run)
-    elif at is not None:
-        run = partial(_as_of, converted("at", as_time, at) + skew, run)
+    at, until = (
+        converted(field, as_time, fields.pop(field)) + skew if field in fields else None
+        for field in ("at", "until")
+    )
+    run = partial(_withdrawn, METHODS[name].run) if withdraw else METHODS[name].run
+    if at is not None:
+        run = partial(_as_of, at, run)
+    if until is not None and not withdraw:
+        run = partial(_before, until, run)
     return partial(run, **given(METHODS[name].body.of(fields)))
 
 
@@ -205,7 +210,18 @@ def _as_of(at: float, run: Callable[..., Answer], bandit: Bandit, **asked: Any) 
     return run(bandit, **asked)
 
 
+def _before(until: float, run: Callable[..., Answer], bandit: Bandit, **asked: Any) -> Answer:
+    """A visit that is made after its caller has drawn another would take that one's orders."""
+    if time_of(bandit) > until:
+        return problem(StoreError("The caller has stopped waiting."))
+    return run(bandit, **asked)
+
+
 def _withdrawn(run: Callable[..., Answer], bandit: Bandit, **asked: Any) -> Answer:
+    """A call that has not come yet has its idempotency key used up, without a visit by its key."""
+    for one in map(vars, asked["requests"]) if "requests" in asked else [asked]:
+        if one.get("key") and not has_answered(bandit, one.get("idempotency_key") or ""):
+            one["key"] = None
     answer, counted = run(bandit, **asked), 0
     for decision in answer.get("decisions", [answer]):
         with suppress(InputError):  # it has expired since
