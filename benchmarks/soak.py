@@ -121,7 +121,8 @@ class Soak:
     def a_replica_freezes_with_the_lock(self):
         pid = self.replicas[0].process.pid
         holding = """SELECT 1 FROM pg_locks JOIN pg_stat_activity USING (pid)
-            WHERE locktype = 'advisory' AND granted AND state_change < now() - interval '0.3s'"""
+            WHERE locktype = 'advisory' AND granted AND state_change < now() - interval '0.3s'
+            AND objid::bigint = (SELECT id FROM driftbandit_bandits WHERE name = 'shop')"""
         with closing(database_at(self.direct)) as database:
             for _ in range(200):
                 with frozen(pid):

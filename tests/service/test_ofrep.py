@@ -94,7 +94,7 @@ def test_without_sticky_for_each_evaluation_is_a_decision(client):
     assert decisions(client, "banner") == 42
 
 
-def test_a_bandit_takes_its_own_features_and_the_segment(client, uncompiled):
+def test_a_bandit_takes_its_own_features_and_the_segment(uncompiled, client):
     linear = {"arms": ARMS, "policy": "linear-tracker"}
     client.put("/bandits/shelf", json=linear | {"features": {"age": "number", "town": "text"}})
     assert evaluate(client, "shelf", age=30, town="Graz", segment="eu", **UNUSED).is_success
