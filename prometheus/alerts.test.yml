@@ -29,23 +29,63 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {bandit: sms, arm: north, severity: warning}
-            exp_annotations: {summary: "sms: the mean of north has worsened to 0.1."}
-  # A change that stays is no longer news after a day.
+            exp_annotations: {summary: "sms: the mean reward of north has worsened to 0.1."}
+  # A change that stays is no longer news after three days.
+  - interval: 5m
+    input_series:
+      - series: 'driftbandit_change_after{bandit="sms", arm="north", direction="worse", metric="ms", segment="eu"}'
+        values: 900x900
+      - series: 'driftbandit_change_recovered{bandit="sms", arm="north", direction="worse", metric="ms", segment="eu"}'
+        values: 0x900
+      - series: 'driftbandit_change_timestamp_seconds{bandit="sms", arm="north", direction="worse", metric="ms", segment="eu"}'
+        values: 0x900
+    alert_rule_test:
+      - {alertname: DriftbanditArmWorse, eval_time: 72h5m}
+      - alertname: DriftbanditArmWorse
+        eval_time: 71h
+        exp_alerts:
+          - exp_labels: {bandit: sms, arm: north, metric: ms, segment: eu, severity: warning}
+            exp_annotations: {summary: "sms: the mean ms of north has worsened to 900 in eu."}
   - interval: 1m
     input_series:
-      - series: 'driftbandit_change_after{bandit="sms", arm="north", direction="worse"}'
-        values: 0.1x1500
-      - series: 'driftbandit_change_recovered{bandit="sms", arm="north", direction="worse"}'
-        values: 0x1500
-      - series: 'driftbandit_change_timestamp_seconds{bandit="sms", arm="north", direction="worse"}'
-        values: 0x1500
+      - series: 'driftbandit_guardrail_broken{bandit="sms", arm="north", metric="ms"}'
+        values: 1x5 stale
+      - series: 'driftbandit_guardrail_broken_in{bandit="sms", arm="north", metric="ms", segment="us"}'
+        values: 1x5 stale
+      - series: 'driftbandit_guardrail_broken_in{bandit="sms", arm="north", metric="ms", segment="eu"}'
+        values: 1x5 stale
+      - series: 'driftbandit_mismatched{bandit="sms", arm="north"}'
+        values: 1x15 stale
     alert_rule_test:
-      - {alertname: DriftbanditArmWorse, eval_time: 24h5m}
-      - alertname: DriftbanditArmWorse
-        eval_time: 23h
+      - {alertname: DriftbanditArmBreaksGuardrail, eval_time: 7m}
+      - alertname: DriftbanditArmBreaksGuardrail
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {bandit: sms, arm: north, metric: ms, severity: warning}
+            exp_annotations: {summary: "sms: north breaks its guardrail on ms in eu, us."}
+      - {alertname: DriftbanditTrafficMismatch, eval_time: 17m}
+      - alertname: DriftbanditTrafficMismatch
+        eval_time: 12m
         exp_alerts:
           - exp_labels: {bandit: sms, arm: north, severity: warning}
-            exp_annotations: {summary: "sms: the mean of north has worsened to 0.1."}
+            exp_annotations: {summary: "sms: north has had more traffic than its probabilities allow."}
+  # Rewards wait through a short outage, and are matched. Later they begin to pile up.
+  - interval: 5m
+    input_series:
+      - series: 'driftbandit_waiting{bandit="sms"}'
+        values: 0x10 500x5 0x20 0+50x30
+      - series: 'driftbandit_unmatched{bandit="sms"}'
+        values: 0x70
+      - series: 'driftbandit_rewards_total{bandit="sms", arm="north"}'
+        values: 0+50x70
+    alert_rule_test:
+      - {alertname: DriftbanditRewardsUnmatched, eval_time: 80m}
+      - {alertname: DriftbanditRewardsUnmatched, eval_time: 3h}
+      - alertname: DriftbanditRewardsUnmatched
+        eval_time: 5h30m
+        exp_alerts:
+          - exp_labels: {bandit: sms, severity: warning}
+            exp_annotations: {summary: "sms: many rewards match no decision. Check their ids and keys."}
   - interval: 1m
     input_series:
       - series: 'driftbandit_overdue{bandit="sms", arm="north"}'
@@ -81,21 +121,21 @@ tests:
         exp_alerts:
           - exp_labels: {bandit: sms, severity: warning}
             exp_annotations: {summary: "sms does worse than its holdout."}
-  # The shop seldom gets a reward, so its silence is usual.
+  # The shop gets its rewards in one batch, so its silence is usual.
   - interval: 1m
     input_series:
       - series: 'driftbandit_decisions_total{bandit="sms", arm="north"}'
-        values: 0+60x60
+        values: 0+60x90
       - series: 'driftbandit_rewards_total{bandit="sms", arm="north"}'
-        values: 0+60x20 1200x40
+        values: 0+60x60 3600x30
       - series: 'driftbandit_decisions_total{bandit="shop", arm="red"}'
-        values: 0+60x60
+        values: 0+60x90
       - series: 'driftbandit_rewards_total{bandit="shop", arm="red"}'
-        values: 0x5 1x55
+        values: 0x45 900x45
     alert_rule_test:
-      - {alertname: DriftbanditRewardsStopped, eval_time: 25m}
+      - {alertname: DriftbanditRewardsStopped, eval_time: 65m}
       - alertname: DriftbanditRewardsStopped
-        eval_time: 40m
+        eval_time: 80m
         exp_alerts:
           - exp_labels: {bandit: sms, severity: warning}
             exp_annotations: {summary: "sms makes decisions, but has had no reward for 15 minutes."}
@@ -111,7 +151,7 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {bandit: sms, severity: warning}
-            exp_annotations: {summary: "sms: rewards come after their decisions expire. Raise expire_after or max_pending."}
+            exp_annotations: {summary: "sms: rewards come after their decisions expire. Raise expire_after."}
   - interval: 1m
     input_series:
       - series: 'up{job="driftbandit", instance="a"}'

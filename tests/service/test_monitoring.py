@@ -83,7 +83,7 @@ def test_one_outage_gives_one_alert_across_replicas(sqlite):
                 told.client.post("/bandits/sms/rewards/batch", json={"rewards": rewards})
             wait_for(lambda posts=posts: len(bodies) >= posts, 30)
             scraped = [samples(each.client.get("/metrics").text) for each in (first, second)]
-            key = "driftbandit_change_recovered", "north", "sms", "worse"
+            key = "driftbandit_change_recovered", "north", "sms", "worse", "", ""
             assert [each.get(key) for each in scraped] == [posts - 1 if posts else None] * 2
         logged = [one for one in first.lines() + second.lines() if one["message"] == "change"]
     assert [(b["bandit"], b["arm"], b["recovered"]) for b in bodies] == [
@@ -91,7 +91,8 @@ def test_one_outage_gives_one_alert_across_replicas(sqlite):
         ("sms", "north", True),
     ]
     assert bodies[0]["before"] == pytest.approx(0.95, abs=0.02)
-    assert bodies[0]["after"] < 0.3
+    assert bodies[0]["after"] < bodies[0]["before"]
+    assert scraped[0]["driftbandit_change_after", *key[1:]] < 0.3
     assert sorted((line["level"], line["arm"]) for line in logged) == [
         ("info", "north"),
         ("warning", "north"),
@@ -166,7 +167,9 @@ def test_guardrails_lift_and_a_rising_cost_are_reported(sqlite):
     for level in (120, 900):
         play(bandit, lambda arm, level=level: {"ms": rng.gauss(level, 1)}, 400)
     found = scrape(BanditPool(sqlite))
-    assert found["driftbandit_change_after", "a", "api", "worse"] == pytest.approx(900, abs=1)
+    assert found["driftbandit_change_after", "a", "api", "worse", "", ""] == pytest.approx(
+        900, abs=1
+    )
     assert found["driftbandit_guardrails_met", "api"] == 0
     assert found["driftbandit_guardrail_broken", "b", "api", "ms"] == 1
     assert found["driftbandit_lift", "api", "high"] > found["driftbandit_lift", "api", "low"]
@@ -191,6 +194,49 @@ def test_each_rule_is_tested_and_uses_metrics_that_exist(sqlite):
         told.close()
     used = {re.sub("_(count|bucket)$", "", name) for name in re.findall(r"driftbandit_\w+", rules)}
     assert used <= offered
+
+
+def test_segments_are_named_in_metrics_and_alerts_within_bounds(sqlite, monkeypatch):
+    monkeypatch.setattr(metrics, "MAX_NAMED", 3)
+    settings = {"objective": {"sold": 1}, "guardrails": {"ms": (None, 500)}}
+    with receiver() as (url, bodies):
+        told = Alerts(Webhook(url))
+        options = {"store": sqlite, "name": "api", "on_change": lambda one: told("api", one)}
+        bandit = db.Bandit(["a", "b"], "uniform", 0, **options, **settings)
+        for slow in ("", "w", "wxyz"):
+            for segment in "vwxyz" * 150:
+                made = bandit.choose(segment=segment)
+                is_slow = made.arm == "a" and segment in slow
+                bandit.reward(made.id, {"sold": 1, "ms": 9000 if is_slow else 100})
+        told.close()
+    assert (bodies[0]["segment"], bodies[0]["metric"]) == ("w", "ms")
+    assert re.fullmatch(r"api: a breaks its guardrail on ms in w: .*, limit 500", bodies[0]["text"])
+    found = scrape(BanditPool(sqlite))
+    assert found["driftbandit_guardrail_broken", "a", "api", "ms"] == 1
+    assert [key[-1] for key in found if key[0].endswith("broken_in")] == list("wxy")
+
+
+def test_results_and_rewards_that_wait_are_reported(sqlite):
+    rng, bandit = random.Random(0), db.Bandit(["a", "b"], "uniform", 0, store=sqlite, name="api")
+    play(bandit, lambda arm: rng.random() < (0.9 if arm == "a" else 0.1), 300)
+    bandit.reward("local-1", 1, wait=True)
+    found = scrape(pool := BanditPool(sqlite))
+    assert (found["driftbandit_winner", "a", "api"], found["driftbandit_waiting", "api"]) == (1, 1)
+    assert found["driftbandit_chance_best", "b", "api"] < 0.01
+    assert found["driftbandit_gain", "api", "value"] == bandit.results().gain.value
+    for made in bandit.choose_many(1000):
+        bandit.cancel(made.id) if made.arm == "a" else bandit.reward(made.id, 0)
+    assert scrape(pool)["driftbandit_mismatched", "b", "api"] == 1
+
+
+def test_a_standing_fall_is_reported_though_a_later_one_has_gone_back(sqlite):
+    rng, bandit = random.Random(0), db.Bandit(["a"], "uniform", store=sqlite, name="api")
+    with bandit.transaction():
+        for rate in (0.95, 0.7, 0.1, 0.7):
+            play(bandit, lambda arm, rate=rate: rng.random() < rate, 1000)
+    found, labels = scrape(BanditPool(sqlite)), ("a", "api", "worse", "", "")
+    assert found["driftbandit_change_recovered", *labels] == 0
+    assert found["driftbandit_change_after", *labels] == pytest.approx(0.7, abs=0.05)
 
 
 def test_cancelling_lowers_no_counter(sqlite):

@@ -1,4 +1,4 @@
-"""Tells the operator of a change in an arm's rewards: in the log, a counter and a webhook."""
+"""Tells the operator of a change or a broken guardrail: in the log, a counter and a webhook."""
 
 import hashlib
 import html
@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 
 from driftbandit.protocol.results import Change
 from driftbandit.service.pool import log
+from driftbandit.service.problems import described
 
 if TYPE_CHECKING:
     from driftbandit.service.webhook import Webhook
@@ -47,8 +48,7 @@ class Alerts(Collector):
 
 def _body(bandit: str, change: Change) -> dict[str, Any]:
     """`id` lets a receiver drop a repeat. `text` is for chat tools, which read < > & as markup."""
-    verb = "recovered" if change.recovered else "rose" if change.after > change.before else "fell"
-    text = f"{bandit}: {change.arm} {verb} from {change.before:.3g} to {change.after:.3g}"
+    text = f"{bandit}: {described(change)}"
     id = hashlib.sha256(repr((bandit, change)).encode()).hexdigest()[:16]
     return {"id": id, "bandit": bandit, **asdict(change), "text": html.escape(text, quote=False)}
 

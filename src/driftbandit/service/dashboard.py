@@ -2,8 +2,9 @@
 
 import gzip
 import mimetypes
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,30 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from driftbandit.live.bandit import Bandit
+from driftbandit.protocol.results import Change, Timeline
+from driftbandit.service import models
 from driftbandit.service.answers import answer
 from driftbandit.service.paths import BanditName
-from driftbandit.service.pool import BanditPool
+from driftbandit.service.pool import SLOW_SECONDS, BanditPool
+from driftbandit.service.problems import described, is_worse, overdue_arms, problems
 
 STATIC = Path(__file__).parent / "static"
 POINTS = 100  # on a chart
-_SHOWN_SETTINGS = ("minimize", "objective", "guardrails", "shares", "holdout", "baseline")
+MOST_SEGMENTS, MOST_PROBLEMS = 12, 50
+_SHOWN_SETTINGS = (
+    *("policy", "goal", "minimize", "objective", "guardrails", "shares", "holdout", "baseline"),
+    *("sticky_for", "arm_feature_kinds"),
+)
 # Plotly writes its style sheet into the page.
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 )
+
+
+class _Pause(models.ArmChange):
+    """A browser cannot put an arm named ".." in a path."""
+
+    arm: str
 
 
 def add_dashboard_routes(app: FastAPI, pool: BanditPool) -> None:
@@ -49,38 +63,79 @@ def add_dashboard_routes(app: FastAPI, pool: BanditPool) -> None:
     async def data(name: BanditName, segment: str | None = None) -> Response:
         return await pool.call(name, lambda bandit: answer(dashboard_data(bandit, segment)))
 
+    @app.get("/bandits/{name}/dashboard/segments", include_in_schema=False)
+    async def segments(name: BanditName) -> Response:
+        def results(bandit: Bandit) -> Response:
+            return answer([(one, bandit.results(one)) for one in bandit.segments[:MOST_SEGMENTS]])
+
+        return await pool.call(name, results)
+
+    @app.patch("/bandits/{name}/dashboard/arms", include_in_schema=False)
+    async def pause(name: BanditName, change: _Pause) -> Response:
+        method: Any = Bandit.pause_arm if change.paused else Bandit.resume_arm
+        await pool.call(name, lambda bandit: method(bandit, change.arm), SLOW_SECONDS)
+        return answer({})
+
     app.mount("/static", StaticFiles(directory=STATIC))
 
 
 def dashboard_data(bandit: Bandit, segment: str | None = None) -> dict[str, Any]:
     """Arms are a list, since JavaScript would reorder names that look like numbers."""
-    stats, timeline, settings = asdict(bandit.stats(segment)), bandit.timeline(), bandit.settings
-    ends = _point_ends(timeline.times)
-    starts, arms = [0, *(end + 1 for end in ends[:-1])], []
-    for name, arm in stats["arms"].items():
-        traffic, estimates = [], []
-        if ends and name in timeline.decisions:  # an arm may be removed between the two reads
-            traffic = np.add.reduceat(timeline.decisions[name], starts).astype(int).tolist()
-            estimates = [timeline.estimates[name][end] for end in ends]
-        arms.append(arm | {"name": name, "traffic": traffic, "estimates": estimates})
-    return stats | {
+    stats, results, settings = bandit.stats(segment), bandit.results(segment), bandit.settings
+    timeline, segments, overdue = bandit.timeline(segment), bandit.segments, overdue_arms(stats)
+    (firsts, bars), arms = _bars(timeline), []
+    lasts = [first - 1 for first in (*firsts, len(timeline.times))[1:]]
+    # The latest decisions may be from before a pause, or there may be none.
+    is_outdated = not stats.decisions or any(
+        arm.paused and arm.share for arm in stats.arms.values()
+    )
+    for name, arm in stats.arms.items():
+        # An arm may be added or removed between the reads.
+        row: dict[str, Any] = {"name": name, "traffic": [], "estimates": []}
+        row |= {"result": results.arms.get(name), "overdue": name in overdue}
+        if firsts and name in timeline.decisions:
+            row["traffic"] = np.add.reduceat(timeline.decisions[name], firsts).tolist()
+            row["estimates"] = [timeline.estimates[name][last] for last in lasts]
+        if is_outdated:
+            row["share"] = (
+                0.0 if arm.paused else arm.probability if segment or not segments else None
+            )
+        arms.append(vars(arm) | row)
+    now = max(timeline.times, default=0.0)
+    return vars(stats) | {
         "arms": arms,
-        "times": [timeline.times[end] for end in ends],
-        "policy": settings["policy"],
+        "bars": bars,
+        "results": replace(results, arms={}),
+        "problems": list(islice(problems(stats, results, settings, now), MOST_PROBLEMS)),
+        "changes": [_listed(change, settings, bool(segments)) for change in stats.changes],
         "settings": {name: settings[name] for name in _SHOWN_SETTINGS},
-        "segments": bandit.segments,
+        "segments": segments,
     }
 
 
-def _point_ends(times: list[float]) -> list[int]:
-    """Recent spans are short, so those that would share a point are drawn as one."""
-    if not times:
-        return []
-    ends, width = [0], (times[-1] - times[0]) / POINTS
-    for span, time in enumerate(times):
-        if time - times[ends[-1]] > width:
-            ends.append(span)
-    return [*ends[:-1], len(times) - 1]
+def _listed(change: Change, settings: dict[str, Any], has_segments: bool) -> dict[str, Any]:
+    text = described(replace(change, recovered=False))
+    text += " overall" * (has_segments and not change.segment)
+    text += ", and has gone back" * change.recovered
+    is_standing = change.kind == "mean" and not change.recovered
+    tone = ("bad" if is_worse(change, settings) else "good") if is_standing else ""
+    return asdict(change) | {"text": text, "tone": tone}
+
+
+def _bars(timeline: Timeline) -> tuple[list[int], list[tuple[float, float]]]:
+    """Each bar's first period, and its span of time. It reaches the next, except when idle."""
+    starts, ends = np.array(timeline.starts), np.array(timeline.times)
+    if len(starts) < 2 or ends[-1] == starts[0]:
+        return [], []
+    width, steps = (ends[-1] - starts[0]) / POINTS, np.sort(np.diff(starts))
+    usual = steps[(len(steps) - 1) // 2]  # a day, if the counts come by day
+    is_idle = np.r_[starts[1:] - ends[:-1] > max(2 * width, 3 * usual), True]
+    is_first = np.diff((starts - starts[0]) // width, prepend=-1) > 0
+    firsts = np.flatnonzero(is_first | np.roll(is_idle, 1))
+    lasts, nexts = np.r_[firsts[1:], len(starts)] - 1, np.r_[starts[firsts[1:]], np.inf]
+    own = np.maximum(ends[lasts], starts[firsts] + max(usual, width / 2))
+    stops = np.where(is_idle[lasts], np.minimum(own, nexts), nexts)
+    return firsts.tolist(), list(zip(starts[firsts].tolist(), stops.tolist(), strict=True))
 
 
 @cache

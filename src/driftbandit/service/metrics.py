@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
@@ -12,16 +13,19 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from driftbandit.errors import InputError, StoreError
-from driftbandit.protocol.results import Stats
+from driftbandit.live.bandit import Bandit
+from driftbandit.protocol.results import Interval, Results, Stats
 from driftbandit.service.pool import BanditPool, log
+from driftbandit.service.problems import is_worse, net_changes, overdue_arms
 
 MAX_ARMS = 5000  # with series of their own, in all bandits together
-MAX_OVERDUE = 20  # arms named, in each bandit
+MAX_NAMED = 20  # in each bandit: arms that are overdue, guardrails that are broken, and where
 SCRAPE_SECONDS = 5.0  # half of Prometheus's default timeout
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10)
 _METHODS = {"GET", "HEAD", "PUT", "POST", "PATCH", "DELETE"}
 
-_BANDIT, _ARM, _CHANGE = ["bandit"], ["bandit", "arm"], ["bandit", "arm", "direction"]
+_BANDIT, _ARM = ["bandit"], ["bandit", "arm"]
+_CHANGE = [*_ARM, "direction", "metric", "segment"]
 _COUNTERS = {
     "decisions": (_ARM, "Decisions, with those that were then cancelled."),
     "cancelled": (_ARM, "Decisions that were cancelled."),
@@ -34,7 +38,14 @@ _GAUGES = {
     "pending": (_ARM, "Decisions that await a reward."),
     "overdue": (_ARM, "Present while the arm has stopped answering."),
     "guardrail_broken": ([*_ARM, "metric"], "Present while the arm probably breaks a guardrail."),
+    "guardrail_broken_in": ([*_ARM, "metric", "segment"], "The segments in which it does."),
     "guardrails_met": (_BANDIT, "0 if every arm breaks a guardrail."),
+    "waiting": (_BANDIT, "Rewards whose decision has not come yet."),
+    "unmatched": (_BANDIT, "Rewards whose decision never came."),
+    "mismatched": (_ARM, "Present if the arm has had more traffic than its probabilities allow."),
+    "winner": (_ARM, "Present while the arm is the one to ship."),
+    "chance_best": (_ARM, "The chance that the arm is the best."),
+    "gain": ([*_BANDIT, "bound"], "What was earned beyond an even split: its value, low and high."),
     "lift": ([*_BANDIT, "bound"], "The gain over the holdout: its value, low and high."),
     "change_timestamp_seconds": (_CHANGE, "When the arm's mean last changed."),
     "change_before": (_CHANGE, "The mean before that change."),
@@ -104,31 +115,36 @@ class BanditMetrics(Collector):
             names = self.pool.names()
             self.pool.ping()
             up = 1
-        room, whole = MAX_ARMS, 0
-        for name, stats, minimize in self._read(names):
-            samples = list(_health(stats, minimize))
-            if len(stats.arms) <= room:
-                samples += _counts(stats)
-                room, whole = room - len(stats.arms), whole + 1
+        room, whole, deadline = MAX_ARMS, list[str](), time.monotonic() + SCRAPE_SECONDS
+
+        def add(name: str, samples: Iterator[Sample]) -> None:
             for family, labels, value in samples:
                 families[family].add_metric([name, *labels], value)
+
+        wanted = names if len(names) <= self.pool.max_open else self.pool.open_names()[::-1]
+        for name, (stats, settings) in self._read(
+            wanted, lambda b: (b.stats(), b.settings), deadline
+        ):
+            add(name, _health(stats, settings))
+            if len(stats.arms) <= room:
+                add(name, _counts(stats))
+                room -= len(stats.arms)
+                whole.append(name)
+        for name, results in self._read(whole, Bandit.results, deadline):  # with the time left
+            add(name, _results(results))
         yield GaugeMetricFamily("driftbandit_store_up", "Whether the store can be written.", up)
         yield GaugeMetricFamily("driftbandit_bandits", "Bandits in the store.", len(names))
-        yield GaugeMetricFamily("driftbandit_bandits_reported", "Those with all series.", whole)
+        yield GaugeMetricFamily("driftbandit_bandits_reported", "Those with counts.", len(whole))
         yield from families.values()
 
-    def _read(self, names: list[str]) -> Iterator[tuple[str, Stats, bool]]:
-        pool, deadline = self.pool, time.monotonic() + SCRAPE_SECONDS
-        if len(names) > pool.max_open:
-            names = pool.open_names()[::-1]
-        for name in names if pool.compiled else []:
+    def _read(
+        self, names: list[str], read: Callable[[Bandit], Any], deadline: float
+    ) -> Iterator[tuple[str, Any]]:
+        for name in names if self.pool.compiled else []:
             if time.monotonic() > deadline:
                 return
-            try:
-                stats, settings = pool.use(name, lambda b: (b.stats(), b.settings), touch=False)
-            except (InputError, StoreError):  # one bandit must not hide the others
-                continue
-            yield name, stats, settings["minimize"]
+            with suppress(InputError, StoreError):  # one bandit must not hide the others
+                yield name, self.pool.use(name, read, touch=False)
 
 
 Sample = tuple[str, list[str], float]  # the family, the labels after the bandit's, the value
@@ -141,26 +157,42 @@ def _counts(stats: Stats) -> Iterator[Sample]:
         yield "rewards", [name], arm.rewards
         yield "reward_amount", [name], arm.total
         yield "pending", [name], arm.pending
-        for metric in arm.broken_guardrails:
-            yield "guardrail_broken", [name, metric], 1
 
 
-def _health(stats: Stats, minimize: bool) -> Iterator[Sample]:
+def _results(results: Results) -> Iterator[Sample]:
+    yield from (("chance_best", [name], arm.chance_best) for name, arm in results.arms.items())
+    yield from (("mismatched", [name], 1) for name in results.mismatched)
+    yield from (("winner", [name], 1) for name in filter(None, [results.winner]))
+    yield from _interval("gain", results.gain)
+
+
+def _health(stats: Stats, settings: dict[str, Any]) -> Iterator[Sample]:
     """The few series that alerts need, which every bandit gets."""
-    yield "expired", [], stats.expired
-    yield "refused", [], stats.refused
+    for count in ("expired", "refused", "waiting", "unmatched"):
+        yield count, [], getattr(stats, count)
     if stats.guardrails_met is not None:
         yield "guardrails_met", [], stats.guardrails_met
-    if stats.lift is not None:
-        yield from (("lift", [bound], value) for bound, value in vars(stats.lift).items())
-    overdue = [name for name, arm in stats.arms.items() if arm.overdue]
-    yield from (("overdue", [name], 1) for name in overdue[:MAX_OVERDUE])
-    for change in {c.arm: c for c in stats.changes if c.kind == "mean"}.values():
-        labels = [change.arm, "better" if (change.after > change.before) != minimize else "worse"]
+    yield from _interval("lift", stats.lift)
+    broken = [
+        [name, metric] for name, arm in stats.arms.items() for metric in arm.broken_guardrails
+    ]
+    places = ([a, m, one] for a, m in broken for one in stats.arms[a].broken_in.get(m, ()))
+    overdue = ([name] for name in overdue_arms(stats))
+    named = {"overdue": overdue, "guardrail_broken": broken, "guardrail_broken_in": places}
+    for family, series in named.items():
+        yield from ((family, labels, 1) for labels in islice(series, MAX_NAMED))
+    for change in net_changes(stats):
+        direction = "worse" if is_worse(change, settings) else "better"
+        labels = [change.arm, direction, change.metric or "", change.segment or ""]
         yield "change_timestamp_seconds", labels, change.time
         yield "change_before", labels, change.before
         yield "change_after", labels, change.after
         yield "change_recovered", labels, change.recovered
+
+
+def _interval(family: str, interval: Interval | None) -> Iterator[Sample]:
+    bounds = vars(interval) if interval else {}
+    return ((family, [bound], value) for bound, value in bounds.items() if value is not None)
 
 
 def new_registry(pool: BanditPool) -> CollectorRegistry:

@@ -1,20 +1,17 @@
 // The table of arms: sorted, searched, and with an admin's buttons.
 
-import { digitsFor, element, make, number, percent, range, whole } from "./text.js";
+import { UNKNOWN, cell, digitsFor, element, make, number, own, percent, range, tag, whole } from "./text.js";
 
 const PAGE = 20;
-let sort, shown, rows;
+let sort, shown, rows, order;
 
 export function resetArms() {
-  [sort, shown, rows] = [null, PAGE, new Map()];
+  [sort, shown, rows, order] = [null, PAGE, new Map(), null];
   element("search").value = "";
   element("arms").replaceChildren();
 }
 
 export const showMore = () => (shown += 10 * PAGE);
-
-// A name such as "constructor" must not find what every object inherits.
-export const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : undefined);
 
 function columns({ arms, settings }) {
   const plain = (title, field, format) => ({ title, value: (arm) => arm[field], text: (arm) => format(arm[field]) });
@@ -40,20 +37,22 @@ function columns({ arms, settings }) {
       text: (arm) => number(arm.estimate, digitsFor(arm.low, arm.high)),
       ascending: settings.minimize,
     },
-    { title: "Interval", value: (arm) => arm.low, text: (arm) => (arm.low == null ? "–" : range(arm.low, arm.high)) },
+    { title: "Interval", value: (arm) => arm.low, text: (arm) => (arm.low == null ? UNKNOWN : range(arm.low, arm.high)) },
     ...metrics,
     ...(arms.some(limits) ? [limited] : []),
     plain("Decisions", "decisions", whole),
-    plain("Pending", "pending", whole),
+    plain("No reward yet", "pending", whole),
   ].map((column) => ({ id: column.title, ...column }));
 }
 
 const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, undefined, { numeric: true }) : a - b);
 
-// The arms that match the search, in order. A few stay as listed, so that their buttons keep still.
-export function chosenArms(data) {
-  const wanted = element("search").value.trim().toLowerCase();
-  const arms = data.arms.filter((arm) => arm.name.toLowerCase().includes(wanted));
+const matches = (arm) => arm.name.toLowerCase().includes(element("search").value.trim().toLowerCase());
+
+export const chosenArms = (data) => sorted(data).filter(matches);
+
+function sorted(data) {
+  const arms = [...data.arms];
   // Many arms start with the busiest, now or in all, so that a former leader is charted too.
   const traffic = (arm) => Math.max(arm.share > 0.02 ? arm.share : 0, arm.decisions / (data.decisions || 1));
   if (!sort && data.arms.length > 8) return arms.sort((a, b) => traffic(b) - traffic(a));
@@ -74,6 +73,7 @@ function showHeadings(all, redraw) {
     const heading = ({ id, title, ascending }) => {
       const onclick = () => {
         sort = { id, ascending: sort?.id === id ? !sort.ascending : Boolean(ascending) };
+        order = null;
         redraw();
       };
       return make("th", { scope: "col" }, make("button", { onclick }, title));
@@ -85,16 +85,16 @@ function showHeadings(all, redraw) {
   });
 }
 
-function nameCell(arm, color, { baseline, holdout }) {
+function nameCell(arm, color, { baseline }) {
   const dot = make("i", {});
   dot.style.background = color ?? "transparent";
   const tags = [
     [arm.paused, "paused", "quiet"],
-    [holdout && arm.name === baseline, "baseline", "quiet"],
+    [arm.name === baseline, "baseline", "quiet"],
     [arm.overdue, "not answering", "bad"],
     ...arm.broken_guardrails.map((metric) => [true, `breaks ${metric}`, "bad"]),
   ].filter(([applies]) => applies);
-  return make("td", {}, dot, make("bdi", {}, arm.name), ...tags.map(([, text, className]) => make("small", { className }, text)));
+  return make("td", {}, dot, make("bdi", {}, arm.name), ...tags.map(([, text, className]) => tag(text, className)));
 }
 
 // A row and its buttons outlast an update, which would otherwise swallow a click or the focus.
@@ -104,19 +104,19 @@ function row(arm, all, color, settings, actions) {
   const [pause, limits] = node.lastChild.children;
   const verb = arm.paused ? "Resume" : "Pause";
   if (pause.textContent !== verb) pause.textContent = verb;
-  pause.onclick = () => actions.pause(arm.name, !arm.paused);
+  pause.onclick = ({ detail }) => detail > 1 || actions.pause(arm.name, !arm.paused); // a double click would undo it
   limits.onclick = () => actions.limit(arm.name);
   while (node.children.length > 1) node.firstChild.remove();
-  const cells = all.slice(1).map((column) => {
-    const cell = make("td", { className: column.bad?.(arm) ? "bad" : "" }, column.text(arm));
-    cell.dataset.label = column.title;
-    return cell;
-  });
+  const cells = all.slice(1).map((column) => cell(column.title, column.bad?.(arm) ? "bad" : "", column.text(arm)));
   node.prepend(nameCell(arm, color, settings), ...cells);
   return node;
 }
 
-export function showArms(data, arms, colors, actions) {
+// Rows keep their places until a heading is clicked. A new arm comes first, where it can be seen.
+export function showArms(data, colors, actions) {
+  order ??= new Map(sorted(data).map((arm, place) => [arm.name, place]));
+  for (const { name } of data.arms) if (!order.has(name)) order.set(name, -order.size);
+  const arms = data.arms.filter(matches).sort((a, b) => order.get(a.name) - order.get(b.name));
   const [all, body] = [columns(data), element("arms")];
   showHeadings(all, actions.redraw);
   const wanted = arms.slice(0, shown).map((arm) => row(arm, all, colors.get(arm.name), data.settings, actions));
@@ -126,4 +126,20 @@ export function showArms(data, arms, colors, actions) {
   const partial = wanted.length < data.arms.length;
   element("listed").textContent = partial ? `Showing ${whole(wanted.length)} of ${whole(data.arms.length)} arms.` : "";
   element("more").hidden = wanted.length === arms.length;
+}
+
+// A field for each feature that a new arm needs.
+export function showFeatures(kinds) {
+  const [holder, signature] = [element("features"), JSON.stringify(kinds)];
+  if (holder.dataset.kinds === signature) return;
+  holder.dataset.kinds = signature;
+  holder.replaceChildren(...Object.entries(kinds ?? {}).map(([name, kind]) => (Array.isArray(kind)
+    ? make("select", { name, ariaLabel: name }, new Option(name, ""), ...kind.map((value) => new Option(value)))
+    : make("input", { name, ariaLabel: name, placeholder: name, type: kind, step: "any" }))));
+}
+
+export function givenFeatures() {
+  const fields = [...element("features").children].filter((field) => field.value !== "");
+  const value = (field) => (field.type === "number" ? field.valueAsNumber : field.value);
+  return fields.length ? Object.fromEntries(fields.map((field) => [field.name, value(field)])) : undefined;
 }

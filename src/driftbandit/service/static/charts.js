@@ -1,11 +1,14 @@
 // Traffic and estimates over time, drawn by Plotly.
 
-import { element } from "./text.js";
+import { element, sum } from "./text.js";
 
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bb1", "#8c613c"];
 const OTHERS = "#a6a6a6";
 const LEGEND_LETTERS = 24;
-const sum = (values) => values.reduce((a, b) => a + b, 0);
+// By the milliseconds between labels.
+const TIME_FORMATS = [[999, "%H:%M:%S.%L"], [59_999, "%H:%M:%S"], [86_399_999, "%H:%M<br>%b %-d"], [null, "%b %-d<br>%Y"]]
+  .map(([longest, value]) => ({ dtickrange: [null, longest], value }));
+const LABEL_PIXELS = 110;
 let colors = new Map();
 
 // Gives each of the first few arms a colour. An arm keeps its colour while it stays among them.
@@ -35,12 +38,12 @@ function localTime(seconds) {
   return new Date(1000 * seconds - offset).toISOString().slice(0, -1);
 }
 
-function plot(id, traces, yaxis, { times, changes }) {
+function plot(id, traces, yaxis, { bars, changes }) {
   const ink = getComputedStyle(element("status")).color;
   const dark = matchMedia("(prefers-color-scheme: dark)").matches;
   const grid = { gridcolor: "rgba(136,136,136,0.25)", zeroline: false, automargin: true };
-  const marked = changes.filter((c) => c.kind === "mean" && c.time >= times[0] && colors.has(c.arm));
-  const waiting = times.length < 2;
+  const marked = changes.filter((c) => c.kind === "mean" && c.time >= bars[0]?.[0] && colors.has(c.arm));
+  const waiting = !bars.length;
   const layout = {
     uirevision: "kept", // zoom and hidden lines outlast an update
     margin: { l: 40, r: 8, t: 6, b: 24 },
@@ -53,7 +56,12 @@ function plot(id, traces, yaxis, { times, changes }) {
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger scrolls the page
     showlegend: true,
     legend: { orientation: "h", font: { size: 11 }, traceorder: "normal", x: 0, y: 1.02, yanchor: "bottom" },
-    xaxis: { ...grid, type: "date", nticks: element(id).clientWidth < 450 ? 4 : 7, tickangle: 0, visible: !waiting },
+    barmode: "stack",
+    bargap: 0,
+    xaxis: {
+      ...grid, type: "date", visible: !waiting, tickangle: 0, tickformatstops: TIME_FORMATS,
+      nticks: Math.max(Math.floor(element(id).clientWidth / LABEL_PIXELS), 2), hoverformat: "%b %-d, %H:%M:%S",
+    },
     yaxis: { ...grid, ...yaxis, visible: !waiting },
     annotations: waiting ? [{ text: "Waiting for traffic", showarrow: false, xref: "paper", yref: "paper" }] : [],
     shapes: marked.map(({ time }) => ({
@@ -66,22 +74,28 @@ function plot(id, traces, yaxis, { times, changes }) {
 }
 
 export function drawCharts(data, chosen) {
-  const x = data.times.map(localTime);
+  const { bars } = data;
+  const middles = bars.map(([start, end]) => localTime((start + end) / 2));
   const drawn = chosen.filter((arm) => colors.has(arm.name));
   const rest = data.arms.filter((arm) => !colors.has(arm.name));
-  const traffic = (arms) => x.map((_, point) => sum(arms.map((arm) => arm.traffic[point] ?? 0)));
+  const traffic = (arms) => bars.map((_, bar) => sum(arms.map((arm) => arm.traffic[bar] ?? 0)));
   const totals = traffic(data.arms);
-  const busy = (values) => values.filter((_, point) => totals[point] > 0);
   const uid = (color) => `line${color.slice(1)}`;
-  const area = (name, color, arms) => ({
-    name, uid: uid(color), x: busy(x), y: busy(traffic(arms).map((count, point) => count / totals[point])),
-    mode: "lines", stackgroup: "all", fillcolor: color, line: { width: 0, color },
+  const share = (name, color, arms) => ({
+    name, uid: uid(color), type: "bar", x: middles, y: traffic(arms).map((count, bar) => count / totals[bar] || 0),
+    width: bars.map(([start, end]) => 1000 * (end - start)), marker: { color, line: { width: 0 } },
   });
-  const areas = drawn.map((arm) => area(label(arm.name), colors.get(arm.name), [arm]));
-  if (rest.length) areas.push(area(`${rest.length} ${rest.length > 1 ? "others" : "other"}`, OTHERS, rest));
-  plot("shares", areas, { range: [0, 1], tickformat: ".0%", hoverformat: ".1%" }, data);
+  const shares = drawn.map((arm) => share(label(arm.name), colors.get(arm.name), [arm]));
+  if (rest.length) shares.push(share(`${rest.length} ${rest.length > 1 ? "others" : "other"}`, OTHERS, rest));
+  plot("shares", shares, { range: [0, 1], tickformat: ".0%", hoverformat: ".1%" }, data);
+  // A line spans the bars that touch, and breaks where there was no traffic.
+  const points = bars.flatMap(([start, end], bar) => [
+    ...(start === bars[bar - 1]?.[1] ? [] : [[localTime(start), -1], [localTime(start), bar]]),
+    [localTime(end), bar],
+  ]);
   const lines = drawn.map(({ name, estimates }) => ({
-    name: label(name), uid: uid(colors.get(name)), x, y: estimates, mode: "lines", line: { color: colors.get(name) },
+    name: label(name), uid: uid(colors.get(name)), mode: "lines", line: { color: colors.get(name) },
+    x: points.map(([time]) => time), y: points.map(([, bar]) => estimates[bar] ?? null),
   }));
   plot("estimates", lines, { hoverformat: ".4~r" }, data);
 }
