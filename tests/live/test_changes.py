@@ -233,6 +233,14 @@ def test_an_outage_in_many_segments_is_told_once(policy):
     assert [(a.segment, a.recovered) for a in site.alerts] == [(None, False), (None, True)]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outage_in_most_segments_is_not_over_when_traffic_has_left_them(seed):
+    site = Site("tracker", seed=seed)
+    site.run(5000, in_segments(0, ()), "vwxyz").run(15_000, in_segments(0.2, "wxyz"), "vwxyz")
+    assert {recovered for _, recovered in site.told()} == {False}
+    assert {change.segment for change in site.listed()} <= {None, *"wxyz"}
+
+
 def test_a_new_mix_of_segments_is_no_change():
     site, pays = Site(), in_segments(0.1, ["eu"])
     for segments in (("eu", "us"), ("us",), ("eu",), ("us",)):

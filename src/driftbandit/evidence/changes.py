@@ -99,9 +99,10 @@ def scan(
         whole = span_of(sums, first, periods.count)
         if whole.count == 0.0:
             continue
-        _describe(own, whole, base)
         # The change that began the stretch may have come within its first period.
         is_mixed = own.start > -math.inf and sums[first + 1, 0] >= LEAST
+        rest = span_of(sums, first + is_mixed, periods.count)
+        _describe(own, rest if rest.count >= LEAST else whole, base)
         step = likeliest_step(sums, first + is_mixed, earlier, own.alerted)
         is_back, verdict = goes_back(step.before, step.after, earlier), OWN
         if step.evidence >= (RETURNED if is_back else LATE if is_late else CHANGED):

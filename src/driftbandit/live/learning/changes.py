@@ -1,7 +1,7 @@
 """The list of a bandit's changes, and one alert for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from driftbandit.protocol.results import Change
 
 MAX_MOVES = 200
+DILUTED = 1.5  # times: a segment's change, against that of all
 NEAR = 0.3  # a mean has recovered within this part of its change, or within sampling error
 
 
@@ -57,16 +58,29 @@ class ChangeLog:
         own = [one for one in standing if one.series == move.series]
         if own and own[-1].time < move.time:
             own[-1].after = move.before
+        others = [one for one in standing if one.segment != move.segment]
         if matches := [place for place, one in enumerate(own) if one.is_undone_by(move)]:
             # An outage may have come in steps.
             undone = own[min(matches, key=lambda place: abs(own[place].before - move.after)) :]
+            alike = [one for one in others if one.is_like(undone[0])]
+            if move.segment is None and alike:  # traffic may only have left the bad segments
+                return None
+            if alike and all(one.segment is None for one in alike) and not undone[0].is_told:
+                undone, move = [*undone, *alike], replace(move, segment=None)
             for one in undone:
                 one.is_undone = True
             return move.change(True) if any(one.is_told for one in undone) else None
-        alike = [one for one in standing if one.is_like(move) and one.segment != move.segment]
+        alike = [one for one in others if one.is_like(move)]
         if len(parts) and (alike or any(_could_explain(part, move) for part in parts)):
             return None
-        move.is_told = not any(one.segment is None for one in alike)
+        for overall in (one for one in alike if one.segment is None):
+            move.is_told = abs(move.after - move.before) > DILUTED * abs(
+                overall.after - overall.before
+            )
+            if move.is_told:  # the change was only some segments' after all
+                self.moves.remove(overall)
+                for one in alike:
+                    one.is_told = True
         if len(self.moves) >= MAX_MOVES:  # an outage that goes on outlasts another arm's flapping
             self.moves.remove(next((one for one in self.moves if one.is_undone), self.moves[0]))
         self.moves.append(move)
