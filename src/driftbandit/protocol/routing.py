@@ -124,7 +124,8 @@ def retry_after(header: Any) -> float | None:
 
 def _http_of(outcome: Any) -> tuple[int, Any]:
     """The status and headers, as HTTPX, Requests, aiohttp and urllib give them, or 0."""
-    for one in (outcome, getattr(outcome, "response", None)):
+    response: Any = getattr(outcome, "response", None)
+    for one in (outcome, response):
         status = getattr(one, "status_code", None) or getattr(one, "status", None)
         if isinstance(status, int) and hasattr(one, "headers"):
             return status, one.headers or {}

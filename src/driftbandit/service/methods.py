@@ -219,7 +219,8 @@ def _before(until: float, run: Callable[..., Answer], bandit: Bandit, **asked: A
 
 def _withdrawn(run: Callable[..., Answer], bandit: Bandit, **asked: Any) -> Answer:
     """A call that has not come yet has its idempotency key used up, without a visit by its key."""
-    for one in map(vars, asked["requests"]) if "requests" in asked else [asked]:
+    each: Any = map(vars, asked["requests"]) if "requests" in asked else [asked]
+    for one in each:
         if one.get("key") and not has_answered(bandit, one.get("idempotency_key") or ""):
             one["key"] = None
     answer, counted = run(bandit, **asked), 0
