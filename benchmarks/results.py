@@ -67,7 +67,9 @@ def report_alike(worlds, runs):
     rows = []
     for name, looks in worlds.items():
         rows.append(np.mean([faults(looks(run)) for run in range(runs)], axis=0))
-        print(f"{name:34}{rows[-1][0]:9.1%}{rows[-1][1]:21.1%}{rows[-1][2]:18.1%}{rows[-1][3]:15.1%}")
+        print(
+            f"{name:34}{rows[-1][0]:9.1%}{rows[-1][1]:21.1%}{rows[-1][2]:18.1%}{rows[-1][3]:15.1%}"
+        )
     winners, misses, _, _ = np.mean(rows, axis=0)
     verdict("per cent of runs that ever named a winner", 100 * winners, at_most=5)
     verdict("per cent of runs in which an interval ever missed", 100 * misses, at_most=5)
@@ -169,7 +171,9 @@ def estimates(runs):
                         widths.append((found.high - found.low) / truth.max())
         shares.append(np.mean(held))
         print(f"{name:18}{shares[-1]:5.0%} held; the median width is {np.median(widths):.2f} means")
-    verdict("per cent of the intervals that held, in the worst world", 100 * min(shares), at_least=90)
+    verdict(
+        "per cent of the intervals that held, in the worst world", 100 * min(shares), at_least=90
+    )
 
 
 if __name__ == "__main__":

@@ -179,34 +179,59 @@ def differences(cells: Cells, other: int) -> Differences:
     return Differences(value, low, high, error)
 
 
+def standardised(cells: Cells, other: int) -> tuple[Differences, float]:
+    """The differences, and the other arm's mean, over all the traffic while they were compared.
+
+    Conversions and sales scale with the level, so their differences are brought to its average.
+    """
+    found, weights = differences(cells, other), terms(cells, other).weight
+    shared = np.flatnonzero(weights.any(axis=1) if weights.any() else cells.trials[:, other])
+    if not len(shared):
+        return found, math.nan
+    totals, value = np.maximum(cells.trials.sum(axis=1), 1e-300), np.nan_to_num(found.value)
+    shares, traffic = cells.trials / totals[:, None], totals.copy()
+    traffic[: shared[0]] = traffic[shared[-1] + 1 :] = 0.0
+    overall, weights = (shares * cells.means).sum(axis=1), weights / (weights.sum(axis=0) + 1e-300)
+    its = cells.means[:, other] @ weights
+    if (cells.means < 0).any() or cells.worth() < 2 or (its[found.value > 0] <= 0).any():
+        return found, cells.base + float(np.average(overall - shares @ value, weights=traffic))
+    levels = overall / np.maximum(1 + shares @ (value / np.maximum(its, 1e-300)), 0.01)
+    level = float(np.average(levels, weights=traffic))
+    factors = np.clip(level / np.maximum(levels @ weights, 1e-300), 0.25, 4.0)
+    return Differences(*(part * factors for part in found)), cells.base + level
+
+
 def gain(cells: Cells) -> tuple[float, float]:
     """All that the trials earned beyond an even split of them, and the variance of that.
 
-    Each arm is set against its periods' overall means, in blocks that hold enough of its trials.
+    Following each arm's luck from block to block flatters a bandit, which followed it too. So the
+    arms are taken as steady, as far as the blocks' own estimate is within chance of that.
     """
     is_ripe = ((cells.trials > 0) | (cells.missing == 0)).all(axis=1) & cells.trials.any(axis=1)
     cells = cells.where(is_ripe)
+    (steady, _), (moving, variance) = _gain(cells, math.inf), _gain(cells, BLOCK * cells.worth())
+    beyond = max(1 - 4 * variance / max((moving - steady) ** 2, 1e-300), 0.0)
+    return steady + beyond * (moving - steady), variance
+
+
+def _gain(cells: Cells, size: float) -> tuple[float, float]:
+    """Each arm is set against its periods' overall means, in blocks of so many of its trials."""
     n, total = cells.trials, cells.trials.sum(axis=1, keepdims=True)
     offered = total * cells.offered / np.maximum(cells.offered.sum(axis=1, keepdims=True), 1e-9)
-    stands_for, size = np.zeros_like(n), BLOCK * cells.worth()
+    stands_for = np.zeros_like(n)
     for arm in np.flatnonzero(n.any(axis=0)):
         before = n[:, arm].cumsum() - n[:, arm]
         blocks = np.minimum(before // size, max(n[:, arm].sum() // size - 1, 0))
         blocks = np.unique(blocks, return_inverse=True)[1]
-        ratio = np.bincount(blocks, offered[:, arm]) / np.maximum(
-            np.bincount(blocks, n[:, arm]), 1e-9
-        )
-        stands_for[:, arm] = ratio[blocks]
+        trials = np.maximum(np.bincount(blocks, n[:, arm]), 1e-9)
+        stands_for[:, arm] = (np.bincount(blocks, offered[:, arm]) / trials)[blocks]
     # The gain is the sum of the trials' rewards, each times this.
     factors = (stands_for * n).sum(axis=1, keepdims=True) / total - stands_for
-    overall = (n * cells.means).sum(axis=1, keepdims=True) / total
-    squares = cells.variances + (cells.means - overall) ** 2
-    squares = (
-        np.maximum(squares, (n * squares).sum(axis=1, keepdims=True) / total) * cells.clustered
-    )
-    return float((factors * n * (cells.means - overall)).sum()), float(
-        (factors**2 * n * squares).sum()
-    )
+    apart = cells.means - (n * cells.means).sum(axis=1, keepdims=True) / total
+    squares = cells.variances + apart**2
+    squares = np.maximum(squares, (n * squares).sum(axis=1, keepdims=True) / total)
+    variance = (factors**2 * n * squares * cells.clustered).sum()
+    return float((factors * n * apart).sum()), float(variance)
 
 
 def mismatched(strata: Sequence[Evidence]) -> np.ndarray:

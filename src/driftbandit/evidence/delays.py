@@ -7,6 +7,7 @@ the trials that are old enough to have had one. An arm has the delays of all, un
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -80,8 +81,7 @@ class Delays:
 
         A batch tells of all the trials since the batch before, so these have one age.
         """
-        own, common = self.reports[arm], self.reports[len(self.reports) - 1]
-        reports = own if own.interval > 2.0 * common.interval else common
+        reports = self._reports(arm)
         if reports.interval == 0.0:
             return max(now - made, 0.0)
         if made > reports.newest:
@@ -99,6 +99,18 @@ class Delays:
         if self.reports[len(self.reports) - 1].interval > 0.0:
             return high
         return low + (place - int(place)) * (high - low)
+
+    def share_between(self, arm: int, start: float, end: float, now: float) -> float:
+        """F for the trials of a period, of which a batch may have told of only the first."""
+        newest = self._reports(arm).newest
+        if self._reports(arm).interval > 0.0 and start <= newest < end:
+            return self.share(arm, newest, now) * max((newest - start) / (end - start), 0.1)
+        return self.share(arm, 0.5 * (start + end), now)
+
+    def cut(self) -> float:
+        """Trials after this may have outcomes that the latest batch was too early to hold."""
+        reports = self.reports[len(self.reports) - 1]
+        return reports.newest - 0.25 * reports.interval if reports.interval else math.inf
 
     def quantile(self, arm: int, share: float) -> float:
         """The delay within which this share of the outcomes comes."""
@@ -141,6 +153,11 @@ class Delays:
                 for bin in range(BINS):
                     self.arrivals[0, row, bin] = self.arrivals[1, row, bin]
                     self.arrivals[1, row, bin] = 0.0
+
+    def _reports(self, arm: int) -> Any:
+        common = len(self.reports) - 1
+        is_own = self.reports[arm].interval > 2.0 * self.reports[common].interval
+        return self.reports[arm if is_own else common]
 
     def _tabulate(self, row: int, reached: np.ndarray, window: float) -> None:
         """`reached[edge]` comes as the trials whose age is at that edge."""

@@ -18,6 +18,7 @@ from driftbandit.kernel.background import compiled
 
 RECENT = 2000  # trials, or more where rewards are rare
 Z = 1.96
+UNSEEN = 0.25  # the part of its mean by which a neglected arm may have moved
 CALM_ODDS = 20.0  # by which a steady level is preferred, so that noise does not move an estimate
 
 
@@ -66,6 +67,9 @@ def estimates(
     """The mean of recent trials. As far as the level moves, it is the model's forecast instead."""
     evidence = observer.evidence
     cells, silent = reading(evidence, delays, 0, now), evidence.is_silent()
+    is_cut = silent and evidence.periods.spans["end"][: cells.shape[1]] > delays.cut()
+    if np.any(is_cut) and cells[0, ~is_cut].any():
+        cells[:, is_cut] = 0.0
     least, greatest = float(evidence.least[0]), float(evidence.greatest[0])
     if silent:
         least, greatest = min(least, evidence.base()), max(greatest, evidence.base())
@@ -87,14 +91,11 @@ def estimates(
         forecast = _forecast(plan, cells[0])
         mean = moving * forecast.mean + (1 - moving) * mean
         if moving > 0.1:
-            low, high = (
-                np.fmin(forecast.low, low + moving * (forecast.low - low)),
-                np.fmax(forecast.high, high + moving * (forecast.high - high)),
-            )
+            low = np.fmin(forecast.low, low + moving * (forecast.low - low))
+            high = np.fmax(forecast.high, high + moving * (forecast.high - high))
     if silent and 60 < now - evidence.periods.spans[0]["start"] < min(WEEK, evidence.window):
-        later = (np.where(mean == evidence.base(), high, mean) - evidence.base()) * delays.tails[
-            :-1
-        ]
+        surplus = np.where(mean == evidence.base(), high, mean) - evidence.base()
+        later = surplus * delays.tails[:-1]
         low, high = low + np.minimum(later, 0), high + np.maximum(later, 0)
     mean = np.clip(mean, min(least, greatest), greatest) if silent else mean
     low, high = np.fmin(np.fmax(low, least), mean), np.fmax(np.fmin(high, greatest), mean)
@@ -139,7 +140,13 @@ def _forecast(plan: Plan, trials: np.ndarray) -> Estimates:
     apart = means - (means @ shares)[:, None]
     variances = variances * (1 - 2 * shares) + (variances @ shares**2)[:, None]
     effect = weights @ apart
-    error = np.sqrt(weights @ (variances + (apart - effect) ** 2) + plan.level[level.VARIANCE_NOW])
+    error = weights @ (variances + (apart - effect) ** 2) + plan.level[level.VARIANCE_NOW]
+    # An arm whose trials came early in its life may have drifted since, unseen.
+    passed = trials.sum(axis=1, keepdims=True).cumsum(axis=0) / trials.sum()
+    born = np.where(trials > 0, passed, 1.0).min(axis=0)
+    centre = (passed * trials).sum(axis=0) / np.maximum(trials.sum(axis=0), 1e-9)
+    stale = np.maximum(2 * (1 - centre) / np.maximum(1 - born, 1e-9) - 1, 0.0)
+    error = np.sqrt(error + (UNSEEN * np.minimum(stale, 1.0)) ** 2)
     centre = plan.level[level.MEAN_NOW] + effect + plan.way * plan.expected @ shares
     counts = np.exp(centre + np.array([[0], [-1.1 * Z], [1.1 * Z]]) * np.minimum(error, 3.0))
     is_down = plan.outages[:, 0] > 0

@@ -110,7 +110,8 @@ def read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndar
     is_timed = delays.counts[len(delays.counts) - 1] > 0.0
     out = np.zeros((4, periods.count, periods.cells.shape[1]))
     for period in range(periods.count):
-        made = 0.5 * (periods.spans[period].start + periods.spans[period].end)
+        start, end = periods.spans[period].start, periods.spans[period].end
+        made = 0.5 * (start + end)
         for arm in range(periods.cells.shape[1]):
             cell = periods.cells[period, arm]
             trials, n, total = cell[column.TRIALS], cell[column.OUTCOMES], cell[column.TOTAL + at]
@@ -119,7 +120,7 @@ def read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndar
             complete = 1.0
             may_come = now - made < evidence.window and (is_timed or made > delays.began)
             if n < trials - 1e-9 and may_come:
-                complete = delays.share(arm, made, now)
+                complete = delays.share_between(arm, start, end, now)
             if not np.isnan(silence):
                 total -= n * silence
                 if 1e-9 < n < trials:

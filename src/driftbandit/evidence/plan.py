@@ -115,7 +115,7 @@ def replan(
         plan.outages[arm, 0] = plan.outages[arm, 1] = plan.outages[arm, 2] = 0.0
     if plan.unit == 0.0:
         return
-    rough = np.zeros((periods, arms))
+    rough, cut = np.zeros((periods, arms)), delays.cut() if evidence.is_silent() else math.inf
     counting.remove_outages(counts, rough, plan.outages)
     seasons, total = np.zeros((periods + 1, level.SEASONS)), 0.0
     for period in range(periods):
@@ -131,11 +131,8 @@ def replan(
             counts[N, period, arm] *= math.exp(_pattern(plan, 0, arm, seasons[period]))
     if refits:
         plan.fitted_at = total
-        _fit_level(plan, spans, counts, rough, now)
+        _fit_level(plan, spans, counts, rough, cut, now)
 
-    # A batch lacks the outcomes that had not yet happened when it was cut off.
-    reports = delays.reports[arms]
-    cut = reports.newest - 0.25 * reports.interval if evidence.is_silent() else now
     blocks, steps = _blocks(plan, spans, counts, rough, seasons, total, cut)
     effects.follow(blocks, steps, spread, plan.means, plan.variances, plan.weights, plan.T)
     quickest = math.inf
@@ -152,7 +149,7 @@ def replan(
                 rough[period, arm] = math.exp(
                     plan.way * plan.expected[arm] - _pattern(plan, 0, arm, seasons[periods])
                 )
-        _fit_level(plan, spans, counts, rough, now)
+        _fit_level(plan, spans, counts, rough, cut, now)
     is_young = evidence.is_silent() and 60.0 < now - spans[0].start < WEEK
     for arm in range(arms):
         plan.probes[arm] = 0.0
@@ -179,11 +176,11 @@ def _pattern(plan: Plan, moment: int, arm: int, seasons: np.ndarray) -> float:
 
 @routine
 def _fit_level(
-    plan: Plan, spans: np.ndarray, counts: np.ndarray, rough: np.ndarray, now: float
+    plan: Plan, spans: np.ndarray, counts: np.ndarray, rough: np.ndarray, cut: float, now: float
 ) -> None:
     rows = np.zeros((len(rough), 2))
     for period in range(len(rough)):
-        for arm in range(rough.shape[1]):
+        for arm in range(rough.shape[1] if spans[period].end <= cut else 0):
             rows[period, 0] += counts[N, period, arm] * rough[period, arm]
             rows[period, 1] += counts[SUM, period, arm]
     level.fit(spans, rows, now, plan.level)

@@ -8,7 +8,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from driftbandit.evidence.comparisons import Cells, cells_of, differences, gain, mismatched, terms
+from driftbandit.evidence.comparisons import (
+    LEAST_TRIALS,
+    Cells,
+    cells_of,
+    differences,
+    gain,
+    mismatched,
+    standardised,
+    terms,
+)
 from driftbandit.evidence.delays import Delays
 from driftbandit.evidence.evidence import Evidence
 from driftbandit.evidence.periods import DAY, HOUR, WEEK
@@ -83,12 +92,8 @@ def results_of(experiment: Experiment) -> Results:
 
 
 def _compared(cells: Cells, other: int) -> list[tuple[float | None, float, float, float | None]]:
-    """Each arm's difference, its interval, and its mean had it run when the baseline did."""
-    found, weights = differences(cells, other), terms(cells, other).weight.sum(axis=1)
-    weights = weights if weights.any() else cells.trials[:, other]
-    level = (
-        cells.base + weights @ cells.means[:, other] / weights.sum() if weights.any() else math.nan
-    )
+    """Each arm's difference, its interval, and its mean had it had all the traffic."""
+    found, level = standardised(cells, other)
     rows = np.column_stack([found.value, found.low, found.high, level + found.value]).tolist()
     return [tuple(None if math.isnan(x) else x for x in row) for row in rows]  # type: ignore[misc]
 
@@ -150,15 +155,19 @@ def _conclusion(
         return "recurs", f"{text} {stay}", None
     changed = ""
     if verdict.former >= 0:
-        changed = (
-            f"The lead has changed: {former} led until about {experiment.moment(verdict.changed)}"
-        )
+        when = experiment.moment(verdict.changed)
+        changed = f"The lead has changed: {former} led until about {when}"
+        if verdict.is_suspected:
+            text = f"{former} led until about {when}, and {leader} has led since"
+            return "waiting", f"No winner yet: {text}. That could be chance. {stay}", None
         if not verdict.is_settled:
             return "changed", f"{changed}, and {leader} leads now. {stay}", None
         changed, cells = f" {changed}.", cells.where(cells.starts >= verdict.changed)
-    found = differences(cells, verdict.leader)
+    found = standardised(cells, verdict.leader)[0]
     gap = abs(found.value[verdict.rival])
     least, most = sorted(-evidence.sign * end[verdict.rival] for end in (found.low, found.high))
+    if math.isnan(gap) and cells.trials.sum() < LEAST_TRIALS * len(arms):
+        return "waiting", "No result yet: too few outcomes have come.", None
     if math.isnan(gap):
         text = f"{leader} and {rival} have not run together, so they cannot be compared."
         return "apart", text, None
@@ -201,7 +210,7 @@ def _other_leader(experiment: Experiment, leader: int) -> str | None:
     for _, name, evidence in sorted(named, reverse=True)[: MOST_SEGMENTS * (len(named) > 1)]:
         cells = cells_of([evidence], experiment.delays, 0, experiment.now)
         z = evidence.sign * terms(cells, leader).summed().z(cells.width)
-        if z.max() > REVERSED + 0.5:
+        if z.max() > REVERSED + 0.2:
             return f"{experiment.arms[z.argmax()]} is better in {name}"
     return None
 
@@ -212,7 +221,7 @@ def _time_needed(cells: Cells, verdict: Verdict, age: float) -> float:
     recent = weights[cells.ends >= cells.ends.max() - age / 3].sum()
     if age <= 0 or not recent or not cells.width:
         return math.inf
-    needed = min(verdict.needed[verdict.rival], REVERSED + 0.5)
+    needed = min(verdict.needed[verdict.rival], REVERSED + 0.2)
     factor = max((needed / max(verdict.leads[verdict.rival], 1.0)) ** 2, 1.1)
     return float((factor - 1) * weights.sum() / recent * age / 3)
 

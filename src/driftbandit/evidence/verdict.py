@@ -10,7 +10,7 @@ from driftbandit.evidence.periods import DAY, HOUR, WEEK
 from driftbandit.kernel.best_chance import normal_below
 
 # In standard errors. Many spans are tried, so a reversal takes more than a single test would.
-REVERSED, CONFIRMED, DOUBT, KEPT = 3.5, 3.0, 3.0, 2.0
+REVERSED, SUSPECTED, KEPT = 3.8, 2.8, 2.0
 MOST_RIVALS = 20  # the closest, which alone are examined over time
 
 
@@ -25,6 +25,7 @@ class Verdict(NamedTuple):
     cycle: float = 0.0  # a day or a week, if `former` leads for a part of each
     phases: tuple[float, float] = (0.0, 0.0)  # that part, in seconds from Monday's midnight in UTC
     could_be_overturned: bool = False  # by outcomes that are still to come
+    is_suspected: bool = False  # the change could be chance
 
 
 def judge(cells: Cells, sign: float, candidates: np.ndarray) -> Verdict:
@@ -37,15 +38,19 @@ def judge(cells: Cells, sign: float, candidates: np.ndarray) -> Verdict:
         for rival in rivals:
             if phases := _recurring(cells, Terms(*(part[:, rival] for part in lead)), cycle, step):
                 return verdict._replace(is_settled=False, former=rival, cycle=cycle, phases=phases)
-    early, late = (
-        lead.running().z(cells.width)[:-1, rivals],
-        lead.running(-1).z(cells.width)[1:, rivals],
-    )
-    reversed_ = (early * late < 0) & (np.minimum(abs(early), abs(late)) > CONFIRMED)
-    reversed_ &= np.maximum(abs(early), abs(late)) > REVERSED
-    if not reversed_.any():
-        return verdict._replace(is_settled=verdict.is_settled and not (late < -DOUBT).any())
-    strength = np.where(reversed_, early**2 + late**2 + 1e6 * (late < 0), 0.0)
+    lead = Terms(*(part[:, rivals] for part in lead))
+    before = Terms(*(part[:-1] for part in lead.running()))
+    after = Terms(*(part[1:] for part in lead.running(-1)))
+    early, late, fall = _contrast(before, after, cells.width)
+    least = np.where(early * late < 0, np.minimum(abs(early), abs(late)), 0.0)
+    has_faded = ((late < KEPT) & (fall > REVERSED)) | (late < -REVERSED)
+    verdict = verdict._replace(is_settled=verdict.is_settled and not has_faded.any())
+    is_reversed = (least > KEPT) & (abs(fall) > REVERSED)
+    if is_suspected := not (is_reversed.any() or verdict.is_settled):
+        is_reversed = (least > 1.5) & (fall > SUSPECTED)
+    if not is_reversed.any():
+        return verdict
+    strength = np.where(is_reversed, abs(fall) + 1e3 * (late < 0), 0.0)
     split, place = np.unravel_index(strength.argmax(), strength.shape)
     former, changed = rivals[place] if early[split, place] < 0 else leader, cells.starts[split + 1]
     since = judge(cells.where(slice(split + 1, None)), sign, candidates)
@@ -53,9 +58,14 @@ def judge(cells: Cells, sign: float, candidates: np.ndarray) -> Verdict:
         return since._replace(is_settled=False)
     # A lead that has lasted twice as long as the one before it, and a week, is the lasting one.
     has_lasted = cells.ends.max() - changed > max(WEEK, 2 * (changed - cells.starts[0]))
-    return since._replace(
-        is_settled=since.is_settled and has_lasted, former=former, changed=changed
-    )
+    since = since._replace(is_settled=since.is_settled and has_lasted and not is_suspected)
+    return since._replace(former=former, changed=changed, is_suspected=is_suspected)
+
+
+def _contrast(one: Terms, other: Terms, width: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lead in each of two parts of the time, and how much greater in the first, as z-scores."""
+    error = np.maximum(np.hypot(one.error(width), other.error(width)), 1e-300)
+    return one.z(width), other.z(width), (one.value() - other.value()) / error
 
 
 def top_two(cells: Cells, sign: float, candidates: np.ndarray) -> np.ndarray | None:
@@ -116,16 +126,15 @@ def _recurring(cells: Cells, lead: Terms, cycle: float, step: float) -> tuple[fl
     if np.ptp(middles) < 1.9 * cycle or not is_short.any():
         return None
     places = (middles % cycle // step).astype(int) + bins * (middles > np.median(middles[is_short]))
-    folded = np.array([np.bincount(places, part * is_short, 2 * bins) for part in lead]).reshape(
-        4, 2, bins
-    )
+    folded = np.reshape([np.bincount(places, p * is_short, 2 * bins) for p in lead], (4, 2, bins))
     spans = [(start, length) for start in range(bins) for length in range(1, bins)]
     inside = np.array([(np.arange(bins) - start) % bins < length for start, length in spans]).T
     halves, rest = Terms(*(folded @ inside)), Terms(*(folded @ ~inside))
-    behind, ahead = -halves.summed().z(cells.width), rest.summed().z(cells.width)
-    holds = (behind > REVERSED) & (ahead > REVERSED)
-    holds &= (halves.z(cells.width) < -1).all(axis=0) & (rest.z(cells.width) > 1).all(axis=0)
+    ahead, behind, apart = _contrast(rest.summed(), halves.summed(), cells.width)
+    holds = (ahead > KEPT) & (behind < -KEPT) & (apart > REVERSED + 0.2)
+    holds &= (_contrast(rest, halves, cells.width)[2] > 1.5).all(axis=0)
+    holds &= ((halves.value() < 0) & (rest.value() > 0)).all(axis=0)
     if not holds.any():
         return None
-    start, length = spans[int(np.where(holds, behind + ahead, 0).argmax())]
+    start, length = spans[int(np.where(holds, apart, 0).argmax())]
     return start * step, (start + length) % bins * step
