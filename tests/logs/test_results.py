@@ -49,7 +49,7 @@ def test_a_ramp_is_compared_on_the_same_days():
     old, new = (found.results.arms[name] for name in ("old", "new"))
     assert (found.best_arm, found.results.winner) == ("new", "new")
     assert new.mean / old.mean == pytest.approx(1.2)
-    assert [row[2] for row in arms_table(found, 9).rows] == ["0.0125", "0.0104"]
+    assert [row[2] for row in arms_table(found, 9).rows] == ["0.0180", "0.0150"]
     with pytest.raises(db.InputError, match="no arm 'odl'"):
         db.diagnose(days(*late), baseline="odl")
 

@@ -52,10 +52,8 @@ def as_counts(evidence: Evidence, reading: np.ndarray) -> Scale:
     variance = (scatter + 0.5 * width * width) / (freedom + 1.0)
     way = 1.0 if evidence.gains >= evidence.losses else -1.0
     mean, padding = way * total / trials, 0.0
-    if (
-        min(evidence.gains, evidence.losses) > 0.1 * max(evidence.gains, evidence.losses)
-        or mean <= 0
-    ):
+    is_mixed = min(evidence.gains, evidence.losses) > 0.1 * max(evidence.gains, evidence.losses)
+    if is_mixed or mean <= 0.0:
         padding = 3.0 * math.sqrt(variance) + abs(mean)  # counts cannot be negative
     unit = variance / (mean + padding)
     for period in range(reading.shape[1]):

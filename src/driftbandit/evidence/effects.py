@@ -15,9 +15,29 @@ from driftbandit.evidence.periods import routine
 from driftbandit.kernel import inline
 from driftbandit.kernel.numerics import log_add
 
-STEADY = 6
-JUMPS, SLOTS = 4, 3
-HYPOTHESES = STEADY + JUMPS * SLOTS
+# The numbers here and in plan.py were fitted on the families in benchmarks/traffic_families.py.
+# A kind of effects: its prior odds, how far apart the arms begin, and their drift in all the time.
+KINDS = np.array(
+    [
+        (2.9, 0.15, 0.0),
+        (1.0, 0.3, 0.0),
+        (0.1, 1.0, 0.0),
+        (1.2, 0.12, 0.16),
+        (0.4, 0.25, 0.75),
+        (0.13, 0.5, 1.5),
+    ]
+)
+STILL = 3  # the first kinds, which do not drift
+# A kind of jump: how many to expect, and its size for the busiest arm, the others, and the level.
+JUMPS = np.array(
+    [(0.11, 0.27, 0.27, 0.0), (0.15, 0.0, 0.14, 0.0), (0.007, 1.0, 1.0, 0.0), (0.5, 0.0, 0.0, 0.5)]
+)
+AGAIN = 1.5  # each jump so far makes another so much likelier
+NEWCOMER, BENEFIT = 0.19, 0.57  # the least spread of a new arm's effect; its head start, in those
+BORROWED = 0.16  # the part of the level's drift that is left once arms are thought to move
+SLOTS = 3  # hypotheses for each kind of jump
+UNJUMPED = len(KINDS)
+HYPOTHESES = UNJUMPED + len(JUMPS) * SLOTS
 NEGLIGIBLE = -25.0
 
 
@@ -29,36 +49,18 @@ def follow(
     means: np.ndarray,
     variances: np.ndarray,
     weights: np.ndarray,
-    T: np.ndarray,
 ) -> None:
     """Write each hypothesis's log means, their variances apart from the level's, and its chance.
 
-    `blocks` is [exposure or count, block, arm]. `steps` has each block's part of all the time,
-    and the variance that the level has gained since the block before.
+    `blocks` is [exposure or count, block, arm]. `steps` has each block's part of all the time;
+    the variance that the level has gained since the block before, by drift and by swings; and the
+    variance of its level that passes with it.
     """
     arms = blocks.shape[2]
-    KINDS = np.array(
-        [
-            (T[0], T[1], 0.0),
-            (1.0, T[2], 0.0),
-            (0.1, 1.0, 0.0),
-            (T[3], 0.12, T[4]),
-            (T[5], 0.25, T[6]),
-            (T[7], 0.5, 1.5),
-        ]
-    )
-    JUMP = np.array(
-        [
-            (T[8], T[9], T[9], 0.0),
-            (T[10], 0.0, T[11], 0.0),
-            (T[12], 1.0, 1.0, 0.0),
-            (T[13], 0.0, 0.0, 0.5),
-        ]
-    )
     logs, common = np.full(HYPOTHESES, -math.inf), np.ones(HYPOTHESES)
     kinds, jumped = np.zeros(HYPOTHESES, np.int64), np.zeros((HYPOTHESES, 2))
     born, work = np.zeros(arms, np.bool_), np.zeros((3, arms))
-    for h in range(STEADY):
+    for h in range(UNJUMPED):
         logs[h], kinds[h] = math.log(KINDS[h, 0]), h
     present = 0
     for block in range(len(steps)):
@@ -78,28 +80,24 @@ def follow(
             mass += math.exp(logs[h])
 
         # Each kind of jump may have come just now. It takes the place of the least likely one.
-        for kind in range(JUMPS if present and part > 0.0 else 0):
-            slot = STEADY + kind * SLOTS
+        for kind in range(len(JUMPS) if present and part > 0.0 else 0):
+            slot = UNJUMPED + kind * SLOTS
             for h in range(slot + 1, slot + SLOTS):
                 slot = h if logs[h] < logs[slot] else slot
-            of_level = int(JUMP[kind, 3] > 0.0)
-            chance = mass * part * JUMP[kind, 0] * (1.0 + T[14] * jumped[best, of_level])
+            of_level = int(JUMPS[kind, 3] > 0.0)
+            chance = mass * part * JUMPS[kind, 0] * (1.0 + AGAIN * jumped[best, of_level])
             logs[slot] = log_add(logs[slot], math.log(chance))
-            kinds[slot], common[slot] = kinds[best], common[best] + (spread * JUMP[kind, 3]) ** 2
-            jumped[slot, 0], jumped[slot, 1] = (
-                jumped[best, 0] + 1 - of_level,
-                jumped[best, 1] + of_level,
-            )
+            kinds[slot], common[slot] = kinds[best], common[best] + (spread * JUMPS[kind, 3]) ** 2
+            jumped[slot, 0] = jumped[best, 0] + 1 - of_level
+            jumped[slot, 1] = jumped[best, 1] + of_level
             for arm in range(arms):
-                size = JUMP[kind, 1 if arm == busiest else 2]
+                size = JUMPS[kind, 1 if arm == busiest else 2]
                 size *= spread if size < 1.0 else 1.0
-                means[slot, arm], variances[slot, arm] = (
-                    means[best, arm],
-                    variances[best, arm] + size**2,
-                )
+                means[slot, arm] = means[best, arm]
+                variances[slot, arm] = variances[best, arm] + size**2
 
         for h in range(HYPOTHESES):
-            if h >= STEADY and logs[h] < NEGLIGIBLE:
+            if h >= UNJUMPED and logs[h] < NEGLIGIBLE:
                 logs[h] = -math.inf
                 continue
             mean, variance, (_, width, drift) = means[h], variances[h], KINDS[kinds[h]]
@@ -109,17 +107,15 @@ def follow(
                 for arm in range(arms):
                     centre += mean[arm] / present if born[arm] else 0.0
                 if present:
-                    width = max(width, T[15] * spread)
-                    centre += T[16] * width
+                    width = max(width, NEWCOMER * spread)
+                    centre += BENEFIT * width
                 for arm in range(arms):
                     if not born[arm]:
                         mean[arm], variance[arm] = centre, width * width
             for arm in range(arms):
                 variance[arm] += part * (drift * spread) ** 2
-            common[h] += (
-                steps[block, 1] * (1.0 if kinds[h] < 3 and jumped[h, 0] == 0.0 else T[27])
-                + steps[block, 2]
-            )
+            is_still = kinds[h] < STILL and jumped[h, 0] == 0.0
+            common[h] += steps[block, 1] * (1.0 if is_still else BORROWED) + steps[block, 2]
             if total > 0.0:
                 evidence, common[h] = _observe(
                     mean, variance, common[h], steps[block, 3], exposure, count, work

@@ -18,7 +18,7 @@ from driftbandit.kernel.background import compiled
 
 RECENT = 2000  # trials, or more where rewards are rare
 Z = 1.96
-UNSEEN = 0.25  # the part of its mean by which a neglected arm may have moved
+UNSEEN = 0.3  # the part of its mean by which a neglected arm may have moved
 CALM_ODDS = 20.0  # by which a steady level is preferred, so that noise does not move an estimate
 
 
@@ -141,12 +141,12 @@ def _forecast(plan: Plan, trials: np.ndarray) -> Estimates:
     variances = variances * (1 - 2 * shares) + (variances @ shares**2)[:, None]
     effect = weights @ apart
     error = weights @ (variances + (apart - effect) ** 2) + plan.level[level.VARIANCE_NOW]
-    # An arm whose trials came early in its life may have drifted since, unseen.
+    # Where arms come and go they also wear out, which goes unseen in one that is neglected.
     passed = trials.sum(axis=1, keepdims=True).cumsum(axis=0) / trials.sum()
     born = np.where(trials > 0, passed, 1.0).min(axis=0)
     centre = (passed * trials).sum(axis=0) / np.maximum(trials.sum(axis=0), 1e-9)
     stale = np.maximum(2 * (1 - centre) / np.maximum(1 - born, 1e-9) - 1, 0.0)
-    error = np.sqrt(error + (UNSEEN * np.minimum(stale, 1.0)) ** 2)
+    error = np.sqrt(error + (born.max() > 0.1) * (UNSEEN * np.minimum(stale + 0.2, 1.0)) ** 2)
     centre = plan.level[level.MEAN_NOW] + effect + plan.way * plan.expected @ shares
     counts = np.exp(centre + np.array([[0], [-1.1 * Z], [1.1 * Z]]) * np.minimum(error, 3.0))
     is_down = plan.outages[:, 0] > 0

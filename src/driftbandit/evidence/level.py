@@ -40,10 +40,8 @@ def seasons(start: float, end: float, out: np.ndarray) -> None:
         speed = 2.0 * math.pi * (harmonic + 1) / DAY
         angle, half = speed * (0.5 * (start + end) % DAY), 0.5 * speed * (end - start)
         damping = math.sin(half) / half if half > 0.1 else 1.0
-        out[2 * harmonic], out[2 * harmonic + 1] = (
-            damping * math.sin(angle),
-            damping * math.cos(angle),
-        )
+        out[2 * harmonic] = damping * math.sin(angle)
+        out[2 * harmonic + 1] = damping * math.cos(angle)
     out[4] = (_weekend_time(end + 1.0) - _weekend_time(start)) / (end + 1.0 - start) - 2 / 7
 
 

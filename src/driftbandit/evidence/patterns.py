@@ -40,16 +40,9 @@ def fit(
             x = seasons[period, CYCLES[cycle]]
             for arm in range(arms if total > 0.0 else 0):
                 share = counts[N, period, arm] * effects[period, arm] / exposure
-                residual, weight = (
-                    counts[SUM, period, arm] - total * share,
-                    total * share * (1 - share),
-                )
-                own = sums[arm]
-                own[0], own[1], own[2] = (
-                    own[0] + weight,
-                    own[1] + weight * x,
-                    own[2] + weight * x * x,
-                )
+                residual, own = counts[SUM, period, arm] - total * share, sums[arm]
+                for power in range(3):
+                    own[power] += total * share * (1 - share) * x**power
                 own[3], own[4] = own[3] + residual, own[4] + residual * x
             following = spans[period + 1].start if period + 1 < periods else math.inf
             if (following + 3 * DAY) / length >= (spans[period].start + 3 * DAY) // length + 1:
@@ -65,10 +58,8 @@ def fit(
         overlap = 1.0 - 1.0 / max(arms, 2)
         for arm in range(arms):
             variance = 1.0 / (overlap / prior + information[arm])
-            out[0, cycle, arm], out[1, cycle, arm] = (
-                overlap * variance * score[arm],
-                overlap * variance,
-            )
+            out[0, cycle, arm] = overlap * variance * score[arm]
+            out[1, cycle, arm] = overlap * variance
             gain = variance * score[arm] ** 2 + math.log(overlap * variance / prior)
             evidence[cycle] += 0.5 * overlap * gain
     daily = 1.0 / (1.0 + math.exp(min(-evidence[0] - evidence[1], 50.0)) / PRIOR_ODDS)

@@ -205,10 +205,8 @@ def _merge(into: np.ndarray, other: np.ndarray, silence: np.ndarray) -> None:
         level = total / max(trials, 1e-9) - (0.0 if np.isnan(silence[metric]) else silence[metric])
         for arm in range(arms):
             one, two = into[arm], other[arm]
-            n, m = (
-                _counted(one, metric, silence[metric])[0],
-                _counted(two, metric, silence[metric])[0],
-            )
+            n = _counted(one, metric, silence[metric])[0]
+            m = _counted(two, metric, silence[metric])[0]
             excess = m - (n + m) * later
             one[SHIFT + column] += excess * step
             if metric == 0 and abs(step) < 2.0 * abs(level):

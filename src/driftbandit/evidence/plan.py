@@ -16,6 +16,8 @@ from driftbandit.kernel import lean_kernel
 from driftbandit.kernel.best_chance import normal_below
 
 UNIFORM_SHARE = 0.001
+BOLDNESS = 0.76  # the part of its standard error by which an arm is given the benefit of the doubt
+FLEETING = 0.4  # the worth of finding a better arm if effects move, against one if they hold
 GROWTH, LEAST_BLOCK, MOST_BLOCK = 0.4, 12.0, 1 / 10
 NEWS = 8.0  # counts, which are worth a new plan
 MOVED = 0.5  # twice the share of traffic that has gone to other arms, at which a block ends
@@ -32,7 +34,6 @@ class Plan:
     expected: np.ndarray  # each arm's mean gain, over the hypotheses
     odds: np.ndarray  # of each arm against the leader
     probes: np.ndarray  # the least odds, for an arm whose outcomes may be slow
-    T: np.ndarray
     leader: int = -1
     origin: float = 0.0  # a reward is origin + unit · count
     unit: float = 0.0
@@ -46,11 +47,8 @@ class Plan:
 
     def is_stale(self, evidence: Evidence) -> bool:
         """Whether some counts have come since, or should have, or the hour matters."""
-        growth = (
-            evidence.trials / max(self.trials, 1.0),
-            evidence.outcomes / max(self.outcomes, 1.0),
-        )
-        news = max(growth[0], growth[1]) - 1.0
+        news = evidence.trials / max(self.trials, 1.0)
+        news = max(news, evidence.outcomes / max(self.outcomes, 1.0)) - 1.0
         return news > 0.02 or news * self.fitted_at > NEWS or self.daily > 0.2
 
     def probabilities(self, available: np.ndarray, out: np.ndarray) -> None:
@@ -83,17 +81,16 @@ class Plan:
         for h in range(len(self.weights)):
             if self.weights[h] > 1e-6:
                 gap = self.way * (self.means[h, leader] - self.means[h, arm])
-                error = self.T[17] * math.sqrt(self.variances[h, leader] + self.variances[h, arm])
+                error = BOLDNESS * math.sqrt(self.variances[h, leader] + self.variances[h, arm])
                 z, variance = gap / error, variance + self.weights[h] * error * error
                 gain = error * math.exp(-0.5 * z * z) * 0.3989422804 - gap * normal_below(-z)
-                upside += self.weights[h] * max(gain, 0.0) * (1.0 if h < 3 else self.T[23])
+                lasts = 1.0 if h < effects.STILL else FLEETING
+                upside += self.weights[h] * max(gain, 0.0) * lasts
         gap = max(self.expected[leader] - self.expected[arm], 0.0)
         ratio = upside / (upside + gap)
-        worth = (
-            ratio * self.T[24] * (1.0 + self.fitted_at * (gap * gap + variance) / 50) ** self.T[25]
-        )
-        worth = worth ** self.T[26]
-        odds = min(self.T[19] * ratio ** self.T[18] + worth / (1.0 + worth), 1.0)
+        # A look is worth more where it soon tells the arms apart, since more time is left to gain.
+        worth = (0.9 * ratio * (1.0 + self.fitted_at * (gap * gap + variance) / 50) ** 0.33) ** 1.25
+        odds = min(0.52 * ratio**0.89 + worth / (1.0 + worth), 1.0)
         if self.is_down(arm) and not self.is_down(leader):
             return odds * min(0.1 / math.sqrt(self.outages[arm, 0]) + 0.003, 0.03)
         return max(odds, self.probes[arm])
@@ -133,8 +130,9 @@ def replan(
         plan.fitted_at = total
         _fit_level(plan, spans, counts, rough, cut, now)
 
-    blocks, steps = _blocks(plan, spans, counts, rough, seasons, total, cut)
-    effects.follow(blocks, steps, spread, plan.means, plan.variances, plan.weights, plan.T)
+    parts = _parts(evidence, now)
+    blocks, steps = _blocks(plan, spans, counts, rough, seasons, parts, total, cut)
+    effects.follow(blocks, steps, spread, plan.means, plan.variances, plan.weights)
     quickest = math.inf
     for arm in range(arms):
         plan.expected[arm], quickest = 0.0, min(quickest, delays.tails[arm])
@@ -144,11 +142,10 @@ def replan(
             if plan.weights[h] > 0.0:
                 plan.expected[arm] += plan.way * plan.weights[h] * plan.means[h, arm]
     if afresh:
-        for period in range(periods):
-            for arm in range(arms):
-                rough[period, arm] = math.exp(
-                    plan.way * plan.expected[arm] - _pattern(plan, 0, arm, seasons[periods])
-                )
+        for arm in range(arms):
+            effect = plan.way * plan.expected[arm] - _pattern(plan, 0, arm, seasons[periods])
+            for period in range(periods):
+                rough[period, arm] = math.exp(effect)
         _fit_level(plan, spans, counts, rough, cut, now)
     is_young = evidence.is_silent() and 60.0 < now - spans[0].start < WEEK
     for arm in range(arms):
@@ -187,21 +184,37 @@ def _fit_level(
 
 
 @routine
+def _parts(evidence: Evidence, now: float) -> np.ndarray:
+    """Each period's part of all the time, by traffic or by the clock; and then the part since."""
+    spans, count = evidence.periods.spans, evidence.periods.count
+    parts, total = np.zeros(count + 1), 1e-300
+    for period in range(count + 1):
+        if evidence.round_seconds:
+            before = spans[period - 1].end if period else spans[0].start
+            parts[period] = max((spans[period].end if period < count else now) - before, 0.0)
+        elif period < count:
+            parts[period] = spans[period].shown
+        total += parts[period]
+    for period in range(count + 1):
+        parts[period] /= total
+    return parts
+
+
+@routine
 def _blocks(
     plan: Plan,
     spans: np.ndarray,
     counts: np.ndarray,
     rough: np.ndarray,
     seasons: np.ndarray,
+    parts: np.ndarray,
     total: float,
     cut: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Join periods into blocks, which lengthen with age and end where the allocation moved."""
     periods, arms = rough.shape
-    blocks, steps = np.zeros((2, periods, arms)), np.zeros((periods, 4))
-    exposures, weighted, shown = np.zeros(arms), np.zeros(arms), 0.0
-    for period in range(periods):
-        shown += spans[period].shown
+    blocks, steps = np.zeros((2, periods + 1, arms)), np.zeros((periods + 1, 4))
+    exposures, weighted = np.zeros(arms), np.zeros(arms)
     block, first, later = 0, 0, total
     count = exposure = seasonal = missing = 0.0
     time = spans[0].start
@@ -218,12 +231,11 @@ def _blocks(
             weighted[arm] += n * (own + 1e-3) / expected
             exposures[arm] += n
             blocks[1, block, arm] += counts[SUM, period, arm]
-            missing += n * (
-                1.0 if spans[period].end > cut else abs(1.0 - counts[COMPLETE, period, arm])
-            )
+            is_cut = spans[period].end > cut
+            missing += n * (1.0 if is_cut else abs(1.0 - counts[COMPLETE, period, arm]))
         count, exposure, later = count + own, exposure + trials, later - own
         seasonal += expected * math.exp(season)
-        steps[block, 0] += spans[period].shown / shown
+        steps[block, 0] += parts[period]
         ends = count >= min(max(GROWTH * later, LEAST_BLOCK), max(MOST_BLOCK * total, LEAST_BLOCK))
         if not ends and period + 1 < periods and count >= LEAST_BLOCK:
             following = moved = 0.0
@@ -244,22 +256,18 @@ def _blocks(
             # A swing lasts from one short block to the next, and averages out within a long one.
             apart, swing = (middle - time) / level.SWING_TIME, plan.level[level.SWING_VARIANCE]
             length = (spans[period].end - spans[first].start) / level.SWING_TIME
-            steps[block, 1] = plan.T[20] * plan.level[level.SLOW_VARIANCE] * steps[block, 0]
-            steps[block, 2] = (
-                plan.T[28] * swing * min(apart, 1.0) / (1.0 + length * length) + plan.T[21] ** 2
-            )
-            steps[block, 3] = plan.T[29] * swing * length / (1.0 + length * length)
-            steps[block, 3] += (plan.T[22] * missing / max(exposure, 1e-9)) ** 2
+            steps[block, 1] = 0.87 * plan.level[level.SLOW_VARIANCE] * steps[block, 0]
+            steps[block, 2] = 1.3 * swing * min(apart, 1.0) / (1.0 + length * length) + 0.005**2
+            steps[block, 3] = 1.4 * swing * length / (1.0 + length * length)
+            steps[block, 3] += (0.4 * missing / max(exposure, 1e-9)) ** 2
             block, first, time = block + 1, period + 1, middle
             count = exposure = seasonal = missing = 0.0
-    return blocks, steps[:block]
-
-
-T0 = np.array([2.884,.154,.298,1.191,.155,.4,.745,.13,.107,.266,.145,.135,.007,.507,1.464,.189,.571,.76,.887,.521,.865,.005,.394,.399,.9,.329,1.248,.164,1.336,1.43,1,1,1,1,1,1])  # fmt: skip
+    steps[block, 0] = parts[periods]
+    return blocks, steps[: block + (parts[periods] > 0.0)]
 
 
 def blank_plan(n_arms: int) -> Plan:
     beliefs = np.zeros((effects.HYPOTHESES, n_arms)), np.ones((effects.HYPOTHESES, n_arms))
     fitted = np.zeros(level.FITTED), np.zeros((2, len(patterns.CYCLES), n_arms))
     by_arm = np.zeros((n_arms, 3)), np.zeros(n_arms), np.ones(n_arms), np.zeros(n_arms)
-    return Plan(*beliefs, np.zeros(effects.HYPOTHESES), *fitted, *by_arm, T0.copy())
+    return Plan(*beliefs, np.zeros(effects.HYPOTHESES), *fitted, *by_arm)

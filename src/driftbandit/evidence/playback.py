@@ -38,9 +38,8 @@ def untaught(
             is_open = period == periods - 1 and evidence.periods.spans[period].end + 1.0 > now
             is_open &= cell[column.OUTCOMES] < cell[column.TRIALS]
             if n > 0.0 and not (silent and (is_open or reading[COMPLETE, period, arm] < SETTLED)):
-                new = int(
-                    cell[column.TRIALS if silent else column.OUTCOMES] - cell[column.TAUGHT] + 0.5
-                )
+                whole = cell[column.TRIALS if silent else column.OUTCOMES]
+                new = int(whole - cell[column.TAUGHT] + 0.5)
                 if new > 0:
                     cell[column.TAUGHT] += new
                     taught[arm] += new * reading[SUM, period, arm] / n
@@ -65,10 +64,8 @@ def untaught(
                 variance = reading[SCATTER, period, arm] / n if n else 0.0
                 low, high, highs = _two_values(count, mean, variance, least, greatest)
                 for trial in range(count):
-                    rows[row, ARM], rows[row, SHARE] = (
-                        arm,
-                        count / (firsts[period + 1] - firsts[period]),
-                    )
+                    rows[row, ARM] = arm
+                    rows[row, SHARE] = count / (firsts[period + 1] - firsts[period])
                     rows[row, VALUES + metric] = high if trial < highs else low
                     row += 1
     for period in range(periods):

@@ -142,9 +142,8 @@ def _conclusion(
     former, rival = arms[verdict.former], arms[verdict.rival]
     if verdict.cycle:
         if verdict.cycle == DAY:
-            when = "from {:02.0f}:00 to {:02.0f}:00 UTC each day".format(
-                *np.divide(verdict.phases, HOUR)
-            )
+            first, last = (experiment.moment(phase)[11:] for phase in verdict.phases)
+            when = f"from {first[:5]} to {last} each day"
         else:
             first, last = (
                 _DAYS[round(phase / DAY) - end] for end, phase in enumerate(verdict.phases)
@@ -201,7 +200,7 @@ def _conclusion(
         text += f" They are close, so telling them apart needs at least {experiment.more(more)}"
     else:
         text += f" If the gap holds, that needs about {experiment.more(more)}"
-    return "waiting", f"{text} at the present traffic.", more / DAY
+    return "waiting", f"{text}.", more / DAY
 
 
 def _other_leader(experiment: Experiment, leader: int) -> str | None:

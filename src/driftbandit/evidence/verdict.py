@@ -47,7 +47,7 @@ def judge(cells: Cells, sign: float, candidates: np.ndarray) -> Verdict:
     verdict = verdict._replace(is_settled=verdict.is_settled and not has_faded.any())
     is_reversed = (least > KEPT) & (abs(fall) > REVERSED)
     if is_suspected := not (is_reversed.any() or verdict.is_settled):
-        is_reversed = (least > 1.5) & (fall > SUSPECTED)
+        is_reversed = (late < 0) & (fall > np.where(least > 1.5, SUSPECTED, REVERSED))
     if not is_reversed.any():
         return verdict
     strength = np.where(is_reversed, abs(fall) + 1e3 * (late < 0), 0.0)

@@ -1,8 +1,7 @@
 """A log as the table of evidence, from which a live bandit's results come too."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,19 +65,25 @@ def tabulated(
 def results_in(log: Log, experiment: Experiment, baseline: str | None = None) -> Results:
     """The results, with times as the log has them."""
     baseline = baseline or experiment.baseline or _baseline(experiment)
-    found, times = results_of(replace(experiment, baseline=baseline)), log.times
-    if times.calendar:
-        zone = f" {times.zone}".rstrip()
-        return replace(found, text=re.sub(r"(?<=\d\d:\d\d) UTC", zone, found.text))
+    found = results_of(_Logged(**vars(experiment) | {"baseline": baseline}, log=log))
+    return found if log.times.calendar else replace(found, days_needed=None)
 
-    def moment(match: re.Match[str]) -> str:
-        row = np.searchsorted(clock(log), 3600 * int(match[1]) + 60 * int(match[2]))
+
+@dataclass(kw_only=True)
+class _Logged(Experiment):
+    log: Log
+
+    def moment(self, time: float) -> str:
+        log, times = self.log, self.log.times
+        if times.calendar:
+            return super().moment(time).replace(" UTC", f" {times.zone}".rstrip())
+        row = min(int(np.searchsorted(clock(log), time)), len(times.values) - 1)
         return f"{log.columns.get('time', 'row')} {times.label(times.values[row])}"
 
-    more = float(f"{(found.days_needed or 0) * log.decisions:.2g}")
-    text = re.sub(r"1970-01-0\d (\d\d):(\d\d) UTC", moment, found.text)
-    span = r"[\d,]+ (day|hour|minute)s? more( at the present traffic)?"
-    return replace(found, text=re.sub(span, f"{more:,.0f} more decisions", text), days_needed=None)
+    def more(self, seconds: float) -> str:
+        if self.log.times.calendar:
+            return super().more(seconds)
+        return f"{float(f'{seconds / DAY * self.log.decisions:.2g}'):,.0f} more decisions"
 
 
 def clock(log: Log) -> np.ndarray:
