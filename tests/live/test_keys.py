@@ -257,7 +257,8 @@ def test_a_cancelled_first_visit_ends_the_term(place):
     bandit = db.Bandit(ARMS, "uniform", sticky_for=60, **place)
     for arm in ARMS:
         bandit.configure(shares={arm: (1, None)})
-        assert (decision := bandit.choose(key="ann")).arm == arm
+        decision = bandit.choose(key="ann")
+        assert decision.arm == arm
         bandit.cancel(decision.id)
 
 

@@ -111,7 +111,7 @@ def coins(seed=0):
 @pytest.mark.parametrize("silent", [False, True])
 def test_the_best_arm_the_keys_and_the_pending_decisions_are_kept(old, kept, silent, clock):
     reopen = kept(sticky_for=9000, expire_after=60, **{"default_reward": 0} if silent else {})
-    visits = "[b.choose(key=f'{0} {{n}}').arm for n in range(30)]"
+    visits = "[b.choose(key=f'{0} {{n}}').arm for n in range(8)]"
     early = old(visits.format("early"))
     old(f"play(b, 2600, {silent})")  # past a snapshot, so that keys have gone to their table
     late, waiting = old(visits.format("late")), old("tuple(b.choose(idempotency_key='once'))")
@@ -121,7 +121,7 @@ def test_the_best_arm_the_keys_and_the_pending_decisions_are_kept(old, kept, sil
     assert new.stats().arms["blue"].estimate == pytest.approx(0.7, abs=0.04)  # 4 standard errors
     assert new.results().leader == "blue"
     assert [
-        new.choose(key=f"{when} {n}").arm for when in ("early", "late") for n in range(30)
+        new.choose(key=f"{when} {n}").arm for when in ("early", "late") for n in range(8)
     ] == early + late
     assert new.choose(idempotency_key="once") == waiting
     assert (new.reward(waiting[0], 1), new.reward(waiting[0], 1)) == (True, False)

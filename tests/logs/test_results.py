@@ -101,7 +101,7 @@ def test_a_log_without_dates_is_told_of_in_its_own_terms():
     log = pd.DataFrame({"round": rounds, "arm": rounds % 2, "reward": rng.random(6000) < rates})
     text = db.diagnose(log).results.text
     assert int(text.split("until about round ")[1].split(",")[0]) == pytest.approx(3000, abs=150)
-    assert db.diagnose(log[2900:3100]).results.text.endswith("more decisions.")
+    assert db.diagnose(log[:60]).results.text.endswith("more decisions.")
 
 
 def test_a_change_of_lead_is_dated_in_the_files_own_zone():

@@ -17,7 +17,7 @@ from driftbandit.kernel.state import record_dtype
 
 SHORTEST, BINS = 1e-3, 72  # seconds. Two bins double the delay, so the last is over a year
 GENERATION = 1000.0  # outcomes. The latest two generations of trials describe the delays
-LEAST_BATCH = 4  # outcomes
+LEAST_BATCH, CLUMPED = 4, 3  # outcomes in a batch; batches, beyond which a bin spans several
 UNKNOWN = 100.0  # as a tail: nothing bounds it
 
 # A burst of reports was a batch if it followed a much longer silence, and told of that silence.
@@ -87,7 +87,14 @@ class Delays:
         if made > reports.newest:
             return -1.0
         batches = math.floor((reports.newest - made) / reports.interval + 1.0)
+        if batches > CLUMPED:
+            return reports.heard - made
         return reports.heard - reports.newest + batches * reports.interval
+
+    def is_clumped(self, age: float) -> bool:
+        """Whether the delays of about this length came in a few batches, and not evenly."""
+        common = self.reports[len(self.reports) - 1]
+        return 0.0 < age - common.heard + common.newest < (CLUMPED + 0.01) * common.interval
 
     def share(self, arm: int, made: float, now: float) -> float:
         """F: the share of a trial's outcomes that has come."""
@@ -96,7 +103,7 @@ class Delays:
             return 1.0 if age >= 0.0 else 0.0
         place = bin_of(age)
         low, high = self.arrived[arm, int(place)], self.arrived[arm, int(place) + 1]
-        if self.reports[len(self.reports) - 1].interval > 0.0:
+        if self.is_clumped(age):
             return high
         return low + (place - int(place)) * (high - low)
 
@@ -134,7 +141,7 @@ class Delays:
                 if own >= 0.0 and periods.cells[period, arm, INVERSE] > 0.0:  # not imported
                     if own != age:
                         age, place = own, bin_of(own)
-                    part = 1.0 if self.reports[common].interval else place - int(place)
+                    part = 1.0 if self.is_clumped(age) else place - int(place)
                     for row in (arm, common):
                         reached[row, int(place) + 1] += part * trials
                         reached[row, int(place)] += (1.0 - part) * trials

@@ -82,13 +82,23 @@ def results_of(experiment: Experiment) -> Results:
     }
     value, variance = np.add(gain(cells), experiment.banked).tolist()
     is_known = verdict and all(math.isfinite(a.low) for a in by_arm.values() if a.trials)
-    reach = GAIN_ERRORS * math.sqrt(variance) if is_known else math.inf
+    reach = GAIN_ERRORS * math.sqrt(variance) + _gain_to_come(cells) if is_known else math.inf
     earned = Interval(sign * value + 0.0, sign * value - reach, sign * value + reach)
 
     status, text, days = _conclusion(experiment, cells, verdict, suspects)
     leader = arms[verdict.leader] if verdict else None
     winner = leader if status == "winner" else None
     return Results(winner, leader, text, by_arm, earned, baseline, status, days, suspects)
+
+
+def _gain_to_come(cells: Cells) -> float:
+    """How far outcomes that are slower than any seen so far, or only guessed at, may move it."""
+    trials = np.maximum(cells.trials.sum(axis=0), 1e-9)
+    totals = np.abs(cells.trials * cells.means)
+    guessed = (totals * cells.missing).sum(axis=0) * GAIN_ERRORS / np.sqrt(cells.outcomes + 1)
+    unsure = (totals.sum(axis=0) * np.minimum(cells.tails, 3.0) + guessed) / trials
+    offered = cells.offered.sum(axis=0) * trials.sum() / max(cells.offered.sum(), 1e-9)
+    return float(np.abs(trials - offered) @ unsure)
 
 
 def _compared(cells: Cells, other: int) -> list[tuple[float | None, float, float, float | None]]:

@@ -39,6 +39,7 @@ class Stream:
         self.stretches, self.taught = observer.stretches, observer.taught
         own, numbers = (self.packed, timing, is_timed), (0.0, 0.0, 0, 0, 0.0, 0.0, 0.0)
         self.decide, self.observe = bound(decide, own, *numbers), bound(observe, own, *numbers)
+        self.observe_untimed = partial(self.observe.func, self.packed, timing, False)
         self.prefer = bound(_prefer, own[:1], observer.offered, observer.taught)
         self.is_planned = observer.plans and observer.by_table
         evidence, self._delays = part(self.packed, "evidence"), part(timing, "delays")
@@ -70,9 +71,9 @@ class Stream:
 
     def imported(self, now: float, arm: int, weight: float, reward: float) -> bool:
         """A past trial with its outcome, which tells nothing of the delays."""
-        place = self.packed, self.timing, False, now, now, 0, arm
-        is_due = self.decide.func(*place, math.inf, weight, 0.0)
-        self.observe.func(*place, weight, math.nan, reward)
+        place = now, now, 0, arm
+        is_due = self.decide.func(self.packed, self.timing, False, *place, math.inf, weight, 0.0)
+        self.observe_untimed(*place, weight, math.nan, reward)
         return is_due
 
     def withdraw(

@@ -309,11 +309,11 @@ class Bandit:
         time: Moment | None = None,
         wait: bool = False,
     ) -> bool:
-        """Give a reward to the arm that this key saw last, or last before `time`. False for a repeat.
+        """Reward the arm that this key saw last, or last before `time`. False for a repeat.
 
         With an `idempotency_key`, such as the order's number, a retry counts once, and a second
-        order is added to the first. With `wait`, an order of an unknown key is kept in case a client
-        has yet to report its visit.
+        order is added to the first. With `wait`, an order of an unknown key is kept in case a
+        client has yet to report its visit.
         """
         with self._writing() as journal:
             return outcomes.reward_key(journal, key, reward, idempotency_key, time, wait)
@@ -321,8 +321,8 @@ class Bandit:
     def reward_keys(self, orders: Any, *, wait: bool = False) -> int:
         """Give many orders at once, or none, and say how many were new.
 
-        They are a frame, a file or mappings of key, reward, time and idempotency_key. A repeated job
-        counts once. Orders of keys that saw no arm are counted in `stats().unmatched`.
+        They are a frame, a file or mappings of key, reward, time and idempotency_key. A repeated
+        job counts once. Orders of keys that saw no arm are counted in `stats().unmatched`.
         """
         rows = _rows("orders", orders, self._journal.state)
         with self.transaction():
@@ -364,7 +364,7 @@ class Bandit:
             return outcomes.cancel(journal, id, wait)
 
     def link_keys(self, key: Key, other: Key) -> bool:
-        """From now on these are one person, who keeps the arm of `key`. False if they were already."""
+        """Make these one person, who keeps the arm of `key`. False if they were already."""
         keys = converted("key", as_key, key), converted("other", as_key, other)
         with self._writing() as journal:
             if journal.state.settings.sticky_for is None:
@@ -379,7 +379,7 @@ class Bandit:
         return self._view(View, segment).stats()
 
     def results(self, segment: str | None = None) -> Results:
-        """Which arm to ship, how each compares with the baseline, and what the bandit has earned."""
+        """Which arm to ship, how each compares with the baseline, and what has been earned."""
         return results_of(self._view(experiment, segment))
 
     def timeline(self, segment: str | None = None) -> Timeline:
@@ -428,7 +428,7 @@ class Bandit:
 
     @contextmanager
     def transaction(self, *, ids: Iterable[str] = (), keys: Iterable[Any] = ()) -> Iterator[None]:
-        """Hold the bandit for several calls. An exception that leaves the block takes them all back.
+        """Hold the bandit for several calls. An exception takes them all back.
 
         Keep it short. Naming the `ids` and `keys` that the calls will use, idempotency keys among
         them, lets a store look them up at once.

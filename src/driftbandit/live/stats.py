@@ -51,7 +51,7 @@ class View:
             cancelled=counts.cancelled,
             guardrails_met=is_met,
             default_reward=copy.copy(learning.default),
-            heavy_keys=dict(state.heavy_keys),
+            heavy_keys=dict(learning.heavy_keys),
             waiting=waiting,
             unmatched=state.unmatched + sum(state.waiting.values()) - waiting,
         )

@@ -98,6 +98,10 @@ def scenario(source: Any, **options: Any) -> Scenario:
     """
     options = {key: value for key, value in options.items() if value is not None}
     if isinstance(source, str) and not is_file(source):
+        if "=" in source.partition(":")[0] or "://" in source:
+            from driftbandit.tables.paths import refuse_address
+
+            refuse_address(source)
         name, settings = parse_spec(source)
         if twice := settings.keys() & options.keys():
             raise InputError(f"{name}: {min(twice)} is given twice.")

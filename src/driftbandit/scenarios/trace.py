@@ -46,7 +46,7 @@ def from_trace(
     <Scenario trace: 2 arms, 3 rounds>
     """
     from driftbandit.scenarios.table import read_scenario  # reports need `Trace` without it
-    from driftbandit.tables.observations import placeholder_warning
+    from driftbandit.tables.observations import placeholders
 
     for option in _FIXED:
         if option in reading:
@@ -57,7 +57,11 @@ def from_trace(
     if table.has_own_pulls and (table.pulls != 1).any():
         raise InputError(f"{table.name}: a trace has a row a round, so it takes no pulls column.")
     notes = [note for note in table.notes if not note.startswith(NO_PULLS)]
-    notes += placeholder_warning(table.means) if minimize else []
+    if minimize and len(marks := table.means[placeholders(table.means)]):
+        raise InputError(
+            f"{table.name}: {len(marks):,} of the costs are {marks[0]:g}, and no other is "
+            "negative. If they mark failures, replace them by what a failure costs."
+        )
     notes.append(
         "Regret is against each round's best value, which no policy can foresee. Every run plays "
         "the same values, so errors cover only the policies' own randomness."

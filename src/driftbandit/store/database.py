@@ -107,7 +107,7 @@ class Database(ABC):
                 self.patience = usual
 
     def secret(self) -> str:
-        """What keys the digests. An earlier format has none, so its tables are updated first."""
+        """What keys the digests. An earlier format's tables are updated first."""
         with self.lock:
             if "driftbandit_secret" not in self.tables():
                 with self.writing(), self.slow_statements():

@@ -126,7 +126,7 @@ class Records:
         )
 
     def sweep_keys(self, ends: Mapping[str, float], count: int) -> None:
-        """Among the next so many, going round the table, delete those older than their kind's end."""
+        """Among the next so many, going round the table, delete those that have ended."""
         limit = """SELECT key FROM driftbandit_keys WHERE bandit = ? AND key >= ?
             ORDER BY key LIMIT 1 OFFSET ?"""
         for start in (self._next_sweep, ""):

@@ -260,12 +260,3 @@ def placeholders(costs: np.ndarray) -> np.ndarray:
     negative = costs[costs < 0]
     is_mark = negative.size and not np.ptp(negative) and (costs > 0).sum() >= negative.size
     return (costs < 0) & bool(is_mark)
-
-
-def placeholder_warning(costs: np.ndarray) -> list[str]:
-    marks = costs[placeholders(costs)]
-    return [
-        f"Warning: {marks.size:,} of the costs are {mark:g}, and no other is negative. "
-        "They count as the lowest. If they mark failures, replace them by what a failure costs."
-        for mark in marks[:1]
-    ]

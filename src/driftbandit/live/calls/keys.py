@@ -10,7 +10,7 @@ from driftbandit.protocol import events
 from driftbandit.protocol.events import Decided, new
 from driftbandit.protocol.values import Value
 
-MOST_TERMS, MOST_ORDERS = 8, 20  # that a person keeps
+MOST_TERMS, MOST_ORDERS, MOST_TIMES = 8, 20, 12  # that a person keeps, and a term
 SKEW = 5.0  # seconds by which an order's time may seem to precede its visit
 _NOBODY = Person()
 
@@ -38,8 +38,23 @@ def term_at(person: Person, time: float) -> Term | None:
     """The term whose arm was shown last before this time."""
     terms = [term for term in person.terms if term.start <= time]
     terms = terms or [term for term in person.terms if term.start <= time + SKEW]
-    return max(
-        reversed(terms), key=lambda term: (min(term.visited, time), term.start), default=None
+    return max(reversed(terms), key=lambda term: (_seen(term, time), term.start), default=None)
+
+
+def _seen(term: Term, time: float) -> float:
+    """Its latest visit by then."""
+    if term.visited <= time:
+        return term.visited
+    return max((visit for visit in term.times if visit <= time), default=term.start)
+
+
+def without_visit(term: Term, made: Decided) -> Term:
+    times, latest = [*term.times, term.visited], term.latest
+    if (time := made.details.made_at or made.time) in times and len(times) > 1:
+        times.remove(time)
+    latest = term.previous or term.trial.id if latest == made.id else latest
+    return term._replace(
+        visits=term.visits - 1, latest=latest, visited=times[-1], times=tuple(times[:-1])
     )
 
 
@@ -72,10 +87,13 @@ def visit(journal: Journal, digest: str, person: Person, term: Term | None, made
             made = made._replace(details=made.details._replace(available=None))
         term = Term(made, time, time, time, made.id)
     else:
-        trial, start, renewed, visited, latest, _, visits, *worth = term
+        trial, start, renewed, visited, latest, _, visits, *worth, times = term
         renewed = max(time, renewed) if state.settings.sticky_renew else renewed
-        last = (time, made.id, latest) if time >= visited else term[3:6]
-        term = new(Term, (trial, min(start, time), renewed, *last, visits + 1, *worth))
+        if time >= visited:
+            last, times = (time, made.id, latest), (*times[1 - MOST_TIMES :], visited)
+        else:
+            last, times = term[3:6], tuple(sorted((*times, time))[-MOST_TIMES:])  # type: ignore[assignment]
+        term = new(Term, (trial, min(start, time), renewed, *last, visits + 1, *worth, times))
     keep(journal, digest, person, term)
 
 
@@ -104,7 +122,7 @@ def credited(state: State, term: Term, amount: Value, rewards: int, id: str) -> 
         surplus = plus(total, default, -rewards)
         scale = min(usual_visits(state) / max(term.visits, rewards), 1.0)
         value = total if rewards == 1 and scale == 1.0 else plus(default, surplus, scale)
-    return new(Term, (*term[:7], rewards, total, value, id))
+    return new(Term, (*term[:7], rewards, total, value, id, term.times))
 
 
 def link(journal: Journal, first: str, second: str) -> bool:

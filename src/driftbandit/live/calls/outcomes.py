@@ -134,8 +134,7 @@ def withdraw(journal: Journal, made: Decided) -> None:
     if made.details.key:
         term, trial = keys.term_of(journal, made), None
         if term:
-            latest = term.previous or term.trial.id if term.latest == made.id else term.latest
-            term = term._replace(visits=term.visits - 1, latest=latest)
+            term = keys.without_visit(term, made)
             keys.keep(journal, *keys.person_of(journal, made.details.key), term)
             trial = None if term.visits else term.trial  # the key never met its arm
     journal.write(events.Cancelled(journal.now, made, trial))

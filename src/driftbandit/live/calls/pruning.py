@@ -52,8 +52,7 @@ def _is_needed(state: State, made: Decided, now: float) -> bool:
     """Whether it is still to be counted as expired, or may yet get a reward."""
     if made.details.fallback:  # one that has not been used within a day never will be
         return made.time + min(state.expire_after, DAY) > now
-    is_pending = made.number > state.expired_through and not made.details.forced
-    return (
-        is_pending
-        or made.time + (state.config.window if made.details.key else state.expire_after) > now
-    )
+    if made.details.forced:
+        return made.time + state.expire_after > now
+    is_in_term = made.details.key is not None and made.time + state.config.window > now
+    return is_in_term or made.number > state.expired_through

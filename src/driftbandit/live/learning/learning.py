@@ -34,7 +34,7 @@ LEAST_UNANSWERED = 30  # trials, before silence is taken for 0
 MOST_WEIGHT = 20.0  # of a trial that a contextual policy seldom gives to its arm
 _MARKS = (
     *("default", "by_table", "asked", "answers", "heard_zero", "is_revised"),
-    *("aimed", "banked", "settling", "reviewed"),
+    *("aimed", "banked", "settling", "reviewed", "heavy_keys"),
 )
 
 
@@ -56,6 +56,7 @@ class Learning:
         self.guardrails = self._new_guardrails()
         self.alerts: list[Change] = []  # for the journal to pass on, and not part of a snapshot
         self.default, self.by_table = config.default, False
+        self.heavy_keys: dict[str, int] = {}  # the visits of those that have far more than most
         self.asked = self.answers = 0  # trials, and their first outcomes
         self.heard_zero = self.is_revised = False
         self.reviewed = 0.0  # those two together, beyond which silence is worth judging again
@@ -134,7 +135,10 @@ class Learning:
             self.after[1:] = config.listed(after)
             if before is not None:
                 self.before[1:] = config.listed(before)
-        is_due = self.pool.stream.observe(now, at, number, arm, weight, old, new)
+        observe = self.pool.stream.observe
+        if before is not None and details.key in self.heavy_keys:  # no usual visitor's delays
+            observe = self.pool.stream.observe_untimed
+        is_due = observe(now, at, number, arm, weight, old, new)
         if segment := self.segments.by_name[name] if name else self.segments.rest:
             is_own_due = segment.stream.observe(now, at, number, arm, weight, old, new)
         is_settled = self.default is None or number <= self.settling

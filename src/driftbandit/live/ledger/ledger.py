@@ -37,6 +37,7 @@ class Term(NamedTuple):
     total: Value = 0.0
     counted: Value | None = None  # its value, as the evidence has it
     paid: str | None = None  # the id of its latest decision with a reward
+    times: tuple[float, ...] = ()  # of the visits just before its latest
 
 
 class Order(NamedTuple):
@@ -70,7 +71,7 @@ def dumped(kind: str, record: Any) -> Any:
 def loaded(kind: str, saved: Any) -> Any:
     if kind != PERSON or saved is None:
         return saved
-    terms = tuple(Term(load_decided(trial), *rest) for trial, *rest in saved[0])
+    terms = tuple(Term(load_decided(t[0]), *t[1:-1], tuple(t[-1])) for t in saved[0])
     return Person(terms, tuple(map(Order._make, saved[1])), *saved[2:])
 
 

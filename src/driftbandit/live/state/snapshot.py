@@ -11,7 +11,7 @@ from driftbandit.store.snapshots import Snapshot, damaged, from_bytes, to_bytes
 
 _MARKS = (
     *("sequence", "draws", "refused", "expired_through", "settled_through", "oldest", "reset"),
-    *("visits", "terms", "heavy_keys", "waiting", "unmatched", "arms_changed", "migrated"),
+    *("visits", "terms", "waiting", "unmatched", "arms_changed", "migrated"),
     "slack",
 )
 

@@ -49,7 +49,6 @@ class State:
         self.slack = 0.0  # seconds for which expired ones may go uncounted, until someone asks
         self.reset = 0, math.inf  # decisions up to a number were made by a time
         self.visits = self.terms = 0  # of keys
-        self.heavy_keys: dict[str, int] = {}
         self.waiting: dict[str, int] = {}  # rewards without a decision, by the day they came
         self.unmatched = 0
         self.arms_changed = False

@@ -62,7 +62,7 @@ def _decided(state: State, made: Decided) -> None:
 def _visited(state: State, details: Any) -> None:
     state.visits, state.terms = state.visits + 1, state.terms + (details.term is None)
     if details.visit > LEAST_HEAVY and details.visit > usual_visits(state):
-        heavy = state.heavy_keys
+        heavy = state.learning.heavy_keys
         heavy[details.key] = details.visit
         if len(heavy) > MOST_HEAVY:
             del heavy[min(heavy, key=heavy.__getitem__)]
