@@ -49,8 +49,10 @@ def test_an_archived_bandit_opens_whole(archived, tmp_path, clock):
     for arm, was in expected["stats"]["arms"].items():
         for field in ("decisions", "rewards", "pending", "paused"):
             assert getattr(stats.arms[arm], field) == was[field]
-    blue = stats.arms["blue"]  # each release has its own estimator
-    assert blue.low <= expected["stats"]["arms"]["blue"]["estimate"] <= blue.high < blue.low + 0.5
+    # Each release has its own estimator, but their intervals must meet.
+    blue, was = stats.arms["blue"], expected["stats"]["arms"]["blue"]
+    assert 0 < max(blue.low, was["low"]) < min(blue.high, was["high"])
+    assert blue.total == pytest.approx(was.get("total", blue.rewards))
     assert list(bandit.choose(**expected["asked"])) == expected["decision"]
     assert bandit.reward(expected["waiting"], reward_of(1, expected["settings"]))
     for segment, decisions in expected.get("segments", {}).items():
@@ -61,4 +63,10 @@ def test_an_archived_bandit_opens_whole(archived, tmp_path, clock):
         assert stats.cancelled == expected["stats"]["cancelled"] == 1
         if lift := expected["stats"]["lift"]:
             assert lift["value"] == pytest.approx(pooled if "-2." in file else stats.lift.value)
+    if test := expected.get("test"):
+        assert (stats.waiting, stats.unmatched) == (1, 1)
+        assert (bandit.record_counts(test["counts"]), bandit.reward_keys(test["orders"])) == (0, 0)
+        assert bandit.choose(key="member", exclude=["red"]).arm == test["arm"]
+        assert bandit.record_decision("local-2", "blue", 0.5)
+        assert not bandit.reward("local-2", 1)
     assert bandit.choose(expected["asked"]["context"]).arm in ("blue", "grün")

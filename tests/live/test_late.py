@@ -326,6 +326,12 @@ def test_counts_by_day_are_learned_once_and_can_be_revised(policy, place, clock)
     assert bandit.probabilities()["a"] > 0.9
 
 
+def test_counts_can_join_a_bandit_that_has_run(clock):
+    play(bandit := db.Bandit(["a", "b"], clock=clock), bool, 1000)
+    assert bandit.record_counts(days(clock, 3, {"a": 0.04, "b": 0.05})) == 6
+    assert bandit.stats().decisions == 31_000
+
+
 def test_revenue_without_its_squares_takes_its_noise_from_the_days(clock):
     rng, widths = np.random.default_rng(0), []
     sales = (rng.random((20, 2, 2000)) < 0.05) * rng.lognormal(3, 1, (20, 2, 2000))

@@ -142,7 +142,9 @@ def test_the_export_shows_every_feature_and_takes_a_period(store, clock, tmp_pat
     assert datetime.fromisoformat(fallback["reward_time"]).timestamp() == clock.now
     bandit.reward(first.id, {"sales": 5, "seconds": 2})
     bandit.export(path)
-    arms = db.Bandit(ARMS, objective={"sales": 1}, default_reward=None, warm_start=path).stats().arms
+    arms = (
+        db.Bandit(ARMS, objective={"sales": 1}, default_reward=None, warm_start=path).stats().arms
+    )
     assert arms[first.arm].metrics == {"sales": 5, "seconds": 2}
     assert arms[second.arm].metrics == {}  # a fallback is no trial
 

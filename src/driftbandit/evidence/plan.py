@@ -178,8 +178,9 @@ def _fit_level(
     rows = np.zeros((len(rough), 2))
     for period in range(len(rough)):
         for arm in range(rough.shape[1] if spans[period].end <= cut else 0):
-            rows[period, 0] += counts[N, period, arm] * rough[period, arm]
-            rows[period, 1] += counts[SUM, period, arm]
+            trust = min(counts[COMPLETE, period, arm], 1.0) ** 2  # the delays are only estimated
+            rows[period, 0] += trust * counts[N, period, arm] * rough[period, arm]
+            rows[period, 1] += trust * counts[SUM, period, arm]
     level.fit(spans, rows, now, plan.level)
 
 

@@ -50,7 +50,9 @@ class Stream:
 
     def view(self) -> Observer:
         """Its arrays are the live ones."""
-        return unpack(self.packed)
+        periods = (observer := unpack(self.packed)).evidence.periods
+        periods.spans = periods.spans.view(column.SPAN)  # one that grew natively has no attributes
+        return observer
 
     @contextmanager
     def editing(self) -> Iterator[Observer]:

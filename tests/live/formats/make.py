@@ -22,6 +22,7 @@ BANDITS = {
         "shares": {"blue": (0.1, 0.9)},
     },
     "shop": {"sticky_for": 500, "sticky_renew": True, "default_reward": 0, "holdout": 0.3},
+    "test": {"sticky_for": 500, "default_reward": 0, "goal": "decide", "baseline": "red"},
     "catalogue": {
         "policy": "linear-tracker",
         "arm_features": {"red": {"price": 1}, "blue": {"price": 2}, "old": {"price": 3}},
@@ -48,6 +49,21 @@ def use_the_rest(bandit):
     return first.id
 
 
+def run_a_test(bandit, clock):
+    """Counts, dated orders, linked keys, a forced arm, and a reward that waits for its decision."""
+    counts = [{"time": clock.now - 86_400, "arm": "blue", "trials": 20, "reward": 15}]
+    orders = [{"key": "member", "time": clock.now, "reward": 1}]
+    bandit.record_counts(counts)
+    arm = bandit.choose(key="visitor", available=["blue"]).arm
+    bandit.link_keys("visitor", "member")
+    bandit.reward_keys([*orders, {"key": "stranger", "reward": 1}])
+    bandit.choose(force="red")
+    bandit.reward("local-2", 1, wait=True)
+    bandit.pause_arm("old", seconds=1)
+    clock.now += 1
+    return {"counts": counts, "orders": orders, "arm": arm}
+
+
 def live_a_little(bandit, clock, midway):
     """Cause every kind of event, and give what a reader must find."""
     rng, settings, waiting = random.Random(0), bandit.settings, []
@@ -56,6 +72,8 @@ def live_a_little(bandit, clock, midway):
         context = settings["features"] and {"hour": round % 24, "device": rng.choice("pq")}
         asked = {"context": context, "idempotency_key": f"visit {round}"}
         asked["key"] = settings["sticky_for"] and round % 40
+        if round == 0:  # without a key, whose term would keep it open
+            waiting.append(bandit.choose(context).id)
         decision = bandit.choose(**asked)
         if rng.random() < 0.7:
             bandit.reward(decision.id, reward_of(decision.arm == "blue", settings))
@@ -65,6 +83,7 @@ def live_a_little(bandit, clock, midway):
             midway(bandit)
     is_basic = not (settings["objective"] or settings["holdout"] or settings["arm_features"])
     adjusted = None if is_basic else use_the_rest(bandit)
+    test = run_a_test(bandit, clock) if settings["goal"] == "decide" else None
     bandit.add_arm("grün", settings["arm_features"] and {"price": 4})
     bandit.remove_arm("old")
     for change in (bandit.pause_arm, bandit.resume_arm, bandit.pause_arm):
@@ -82,6 +101,7 @@ def live_a_little(bandit, clock, midway):
         "asked": asked,
         "decision": decision,
         "adjusted": adjusted,
+        "test": test,
         "segments": {name: bandit.stats(name).decisions for name in bandit.segments},
     }
 

@@ -91,11 +91,8 @@ def fill_learning(state: State, old: dict[str, Any], arrays: Arrays) -> None:
 
 
 def _fill_history(state: State, old: dict[str, Any], arrays: Arrays) -> None:
-    saved, history, stream = (
-        old["learning"],
-        old["monitoring"]["history"],
-        state.learning.pool.stream,
-    )
+    saved, history = old["learning"], old["monitoring"]["history"]
+    stream = state.learning.pool.stream
     tallies, delays = under("history.", arrays), saved.get("delays", {})
     made = np.array([arm["counts"][0] for arm in old["arms"]])
     tallies["decisions"][-1] += np.maximum(made - history["counted"], 0)
@@ -104,22 +101,23 @@ def _fill_history(state: State, old: dict[str, Any], arrays: Arrays) -> None:
         reward = state.config.weigh(value)
         for name, part in (("outcomes", 1), ("total", reward), ("squares", reward * reward)):
             tallies[name][-1, int(arm)] += part
-        tallies["least"][-1], tallies["greatest"][-1] = (
-            np.fmin(tallies["least"][-1], reward),
-            np.fmax(tallies["greatest"][-1], reward),
-        )
+        tallies["least"][-1] = np.fmin(tallies["least"][-1], reward)
+        tallies["greatest"][-1] = np.fmax(tallies["greatest"][-1], reward)
     for arm, _, amount, *_ in saved.get("corrections", []):
         tallies["total"][tallies["outcomes"][:, arm].argmax(), arm] += state.config.weigh(amount)
     ends = [*(end for level in history["ends"] for end in level), state.time]
     levels = [-level for level, spans in enumerate(history["ends"]) for _ in spans]
     order = np.lexsort((range(len(ends)), [*levels, 1]))
     ends = np.maximum.accumulate(np.minimum(ends, state.time)[order]).tolist()
+    # It did not say when its first span began, but a decision that expired was so long before.
+    began = min(ends[0], state.oldest, 2 * ends[0] - ends[:2][-1])
+    began = min(began, state.time - 2 * state.expire_after) if state.counts.expired else began
     shown, *sums = (tallies[name][order] for name in ("decisions", "outcomes", "total", "squares"))
     with stream.editing() as observer:
         evidence = observer.evidence
         evidence.periods.capacity = max(evidence.periods.capacity, len(ends) + 3)
         _widen(evidence, tallies["least"].min(), tallies["greatest"].max())
-        for start, end, counts in zip([ends[0], *ends], ends, shown, strict=False):
+        for start, end, counts in zip([began, *ends], ends, shown, strict=False):
             period = _new_period(observer, start, end)
             evidence.periods.spans[period].shown = counts.sum()
         evidence.periods.make_room(evidence.silence)
@@ -137,6 +135,8 @@ def _fill_history(state: State, old: dict[str, Any], arrays: Arrays) -> None:
         if evidence.is_silent() or 0 < evidence.least[0] == evidence.greatest[0]:
             sums = _by_decision(evidence, timing, state.time, *sums)
         n, total, squares = sums
+        means = total[n > 1e-6] / n[n > 1e-6]
+        _widen(evidence, means.min(initial=math.inf), means.max(initial=-math.inf))
         cells[..., column.TRIALS] = np.maximum(trials, n)
         cells[..., column.OUTCOMES], cells[..., column.TOTAL] = n, total
         cells[..., column.SCATTER] = np.maximum(squares - total**2 / np.maximum(n, 1e-9), 0.0)
