@@ -34,11 +34,11 @@ def may_die():
 
 
 def visit(either, users):
-    """A user visits through their own replica, and may order and be refunded through either."""
+    """A user visits, orders and is refunded through either replica."""
     if not users or random.random() < 0.5:
-        users.append((secrets.token_hex(6), either("visits")))
-    key, own = random.choice(users)
-    made = own.rank(2, fallback=True, key=key)[0]
+        users.append(secrets.token_hex(6))
+    key = random.choice(users)
+    made = either("visits").rank(2, fallback=True, key=key)[0]
     note("visits", made.arm, made.id, decisions=1)
     for amount, chance in ((8, 0.3 + 0.05 * ARMS.index(made.arm)), (-3, 0.3)):
         may_die()
