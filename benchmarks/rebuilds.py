@@ -1,4 +1,4 @@
-"""Regret in the 5,000 rounds after a learner is rebuilt from its summary, beside an unbroken one.
+"""Regret in the 5,000 rounds after a learner is rebuilt from its table, beside an unbroken one.
 
 The target is at most 1.5 times as much, plus 5. Usage: rebuilds.py [RUNS]
 """

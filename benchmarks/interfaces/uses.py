@@ -1,9 +1,13 @@
 """The ways in which the manual uses a bandit. Each runs on a Bandit or a client's handle alike."""
 
 import random
+import time
 from collections.abc import Callable
+from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
+
+from tests.live.support import Postgres
 
 WEEK = 7 * 86_400
 luck, visitors = random.Random(0).random, count()
@@ -71,3 +75,24 @@ USES = {
     "a context": Use({"policy": "linear-tracker"}, context),
     "a call with a fallback": Use({}, routing),
 }
+
+
+@contextmanager
+def both_stores(folder):
+    server = Postgres()
+    try:
+        yield {"SQLite": f"sqlite:///{folder}/store.db", "PostgreSQL": server.new_store()}
+    finally:
+        server.discard()
+
+
+def microseconds(steps, calls, rounds=5):
+    """For each step, the best of some rounds, taken in turns so that a busy moment hits all."""
+    best = dict.fromkeys(steps, float("inf"))
+    for _ in range(rounds):
+        for name, step in steps.items():
+            began = time.perf_counter()
+            for _ in range(calls):
+                step()
+            best[name] = min(best[name], (time.perf_counter() - began) / calls * 1e6)
+    return best

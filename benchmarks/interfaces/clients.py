@@ -1,9 +1,5 @@
-"""Decisions and rewards from 32 concurrent callers: the clients, beside one HTTPX request a call.
+"""Decisions and rewards from 32 callers at once: the clients, beside one HTTPX request a call."""
 
-python benchmarks/client.py [--store URL] [--seconds 3]
-"""
-
-import argparse
 import asyncio
 import statistics
 import tempfile
@@ -14,6 +10,7 @@ from contextlib import ExitStack
 
 import httpx
 from service import server
+from yardstick import verdict
 
 import driftbandit as db
 
@@ -74,7 +71,8 @@ def client_tasks(url, name, seconds):
     return asyncio.run(main())
 
 
-def main(store, seconds):
+def callers(folder, seconds=3):
+    store = str(folder / "store.db")
     with server("driftbandit", "serve", "--no-auth", "--store", store) as (port, admin):
 
         def rate(way):
@@ -98,12 +96,4 @@ def main(store, seconds):
             print(
                 f"{label:<19}{median:7,.0f} rewarded decisions a second{median / medians[0]:6.1f}×"
             )
-        print("The target is 3×.")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        parser = argparse.ArgumentParser(description=__doc__)
-        parser.add_argument("--store", default=f"sqlite:///{folder}/store.db")
-        parser.add_argument("--seconds", type=float, default=3)
-        main(**vars(parser.parse_args()))
+        verdict("Client, over one request a call", medians[1] / medians[0], at_least=3)

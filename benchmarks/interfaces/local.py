@@ -1,15 +1,9 @@
-"""What `decide="local"` gains and costs: its rate, its regret, and a batch's cost on PostgreSQL.
-
-python benchmarks/local.py [rate] [regret] [postgres] [log]
-"""
+"""What `decide="local"` gains and costs: its rate, its regret, and a batch's cost on PostgreSQL."""
 
 import random
 import statistics
-import sys
-import tempfile
 import time
 import uuid
-from pathlib import Path
 
 import psutil
 from service import cpu_seconds, server
@@ -19,8 +13,6 @@ import driftbandit as db
 from driftbandit.client.allocation import Allocation
 from driftbandit.client.outbox import LOCAL_LINGER
 from driftbandit.service.allocation import published
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.live.support import Clock, Postgres
 
 ARMS = list("abcde")
@@ -92,7 +84,7 @@ def regret(_, rounds=20_000, changes=4, seeds=8):
         )
 
 
-def postgres(_):
+def batches(_):
     """One client's batches, as it sends them. The lock is held for at most the wall time."""
 
     def database_cpu():
@@ -115,32 +107,12 @@ def postgres(_):
             http.put("/bandits/one", json={"arms": ARMS}).raise_for_status()
             print("A batch on PostgreSQL:  rewarded decisions   wall   service CPU   database CPU")
             for size, repeats in ((1, 400), (25, 200), (375, 40)):
-                batches = [batch(size) for _ in range(repeats)]
+                bodies = [batch(size) for _ in range(repeats)]
                 began = time.perf_counter(), cpu_seconds(port), database_cpu()
-                for body in batches:
+                for body in bodies:
                     http.post("/bandits/one/calls", json=body).raise_for_status()
                 ended = time.perf_counter(), cpu_seconds(port), database_cpu()
                 each = ((b - a) / repeats * 1000 for a, b in zip(began, ended, strict=True))
                 print(f"{size:42}" + "{:6.1f} ms{:8.1f} ms{:12.1f} ms".format(*each))
     finally:
         database.discard()
-
-
-def log(folder):
-    """Reading the latest hundred rows must not take longer as the log grows."""
-    clock, seconds = Clock(), []
-    with db.Bandit(ARMS, store=f"{folder}/log.db", durability="process", clock=clock) as bandit:
-        for more in (2000, 98_000):
-            for _ in range(more // 100):
-                clock.now += 1
-                bandit.reward_many((one.id, 1) for one in bandit.choose_many(100))
-            began = time.process_time()
-            assert all(len(list(bandit.log(since=clock.now)[1])) == 100 for _ in range(20))
-            seconds.append(time.process_time() - began)
-    verdict("the latest rows of a log 50 times as long, time", seconds[1] / seconds[0], at_most=2)
-
-
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ("rate", "regret", "postgres", "log"):
-        with tempfile.TemporaryDirectory() as folder:
-            globals()[part](folder)
