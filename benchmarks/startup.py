@@ -1,8 +1,8 @@
-"""How long a first decision takes, and the service to be ready, against importing Numba.
+"""How long a first decision, the service and `compare` take to start, against importing Numba.
 
 python benchmarks/startup.py [--repeats 5]
 
-The target for a first decision with an empty cache is 4 times.
+The target is 4 times, for a decision with an empty cache and for a compare with a full one.
 The cache is made read-only, which means nothing to root. So run it as another user.
 """
 
@@ -20,6 +20,8 @@ import httpx
 
 DRIFTBANDIT = [sys.executable, "-m", "driftbandit"]
 DECIDING = [sys.executable, "-c", "import driftbandit as db; db.Bandit(['a', 'b']).choose()"]
+COMPARE = [*DRIFTBANDIT, "compare", "besson-1"]
+TWO_POLICIES = ["--policy", "sw-ucb", "--policy", "adswitch"]
 
 
 def seconds_to_run(command, environment):
@@ -61,11 +63,17 @@ def main():
         if os.access(folder / "b/driftbandit", os.W_OK):
             print("This user can still write to the cache.")
         other = filled | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "+fxsr"}
+        for jobs in "12":
+            warm = os.environ | {"NUMBA_CACHE_DIR": str(folder / jobs)}
+            seconds = seconds_to_run([*COMPARE, "--jobs", jobs], warm)
+            print(f"{f'first compare, {jobs} jobs':24}{seconds:7.2f} s")
         importing = [sys.executable, "-c", "import numba"]
         trials = {
             "import numba": lambda: seconds_to_run(importing, filled),
             "decision, empty cache": lambda: first,
             "decision, precompiled": lambda: seconds_to_run(DECIDING, filled),
+            "compare, two policies": lambda: seconds_to_run([*COMPARE, *TWO_POLICIES], warm),
+            "compare, the defaults": lambda: seconds_to_run(COMPARE, warm),
             "ready, precompiled": lambda: seconds_until_ready(filled, folder),
             "ready, other processor": lambda: seconds_until_ready(other, folder),
         }

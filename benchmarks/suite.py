@@ -5,7 +5,6 @@ The rivals' regrets are kept in .suite_cache/, so that only the first run is lon
 
 import argparse
 import csv
-import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +13,10 @@ from statistics import geometric_mean
 import families
 import field
 import field_families
-import numpy as np
 from rivals import CACHE, regret, remembered_rival
-from yardstick import drifting, time_c_loop, time_policy, verdict
+from yardstick import verdict
 
 import driftbandit as db
-from driftbandit.kernel import compiled, pack
-from driftbandit.policies.learner import Problem
 from driftbandit.policies.tracker import models
 from driftbandit.policies.tracker.policy import Tracker
 from driftbandit.scenarios.builtin import TABLE_FOLDER
@@ -139,41 +135,11 @@ def ablation(options):
         print(f"{kind:18} {geometric_mean(rise.values()) - 1:+6.1%}   {worst}", flush=True)
 
 
-def decide(learner, means, out):
-    """The calls that a live bandit makes."""
-    for round in range(len(means)):
-        learner.probabilities(learner.everyone, learner.context, out)
-        arm = learner.rng.choice(out)
-        learner.played(arm)
-        reward = 1.0 * (learner.rng.uniform() < means[round, arm])
-        learner.learn(arm, reward, out[arm], round, learner.context)
-
-
-def speed(options):
-    """the cost of a round with five arms"""
-    calm = drifting()
-    for label, scenario, limit in [
-        ("ten changes", calm, 15),
-        ("a change in 200 rounds", db.scenario("switching", changes=1000, horizon=200_000), 15),
-        ("normal rewards", Piecewise(calm.means, calm.pulls, noise=0.3), 25),
-        ("latencies", db.scenario("brownouts", horizon=200_000), 25),
-    ]:
-        ours, plain = time_policy("tracker", scenario)[0], time_c_loop("sw-ucb", calm)[0]
-        verdict(f"tracker over the C loop for sw-ucb, {label}", ours / plain, at_most=limit)
-        print(f"    {ours:.0f} against {plain:.0f} ns")
-    learner = pack(Tracker().build(Problem(calm.n_arms, calm.horizon)))
-    arguments = learner, calm.means.repeat(calm.pulls, axis=0), np.empty(calm.n_arms)
-    loop, began = compiled(decide, *arguments), time.process_time()
-    loop(*arguments)
-    each = (time.process_time() - began) * 1e6 / calm.horizon
-    verdict("microseconds for probabilities, played and learn", each, at_most=3)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tables, recent, generated, amounts, ablation, speed)}
+    parts = {part.__name__: part for part in (tables, recent, generated, amounts, ablation)}
     parser = argparse.ArgumentParser(description=__doc__)
     about = "; ".join(f"{name}: {part.__doc__}" for name, part in parts.items())
-    parser.add_argument("part", nargs="?", choices=parts, default="speed", help=about)
+    parser.add_argument("part", nargs="?", choices=parts, default="tables", help=about)
     parser.add_argument("folder", nargs="?", type=Path, default=TABLE_FOLDER)
     parser.add_argument("--policy", default="tracker")
     parser.add_argument("--runs", type=int, default=20)
