@@ -121,4 +121,4 @@ class Binomial:
         skew = max(1 - 2 * self.share(self.pooled.mean), 0) * (1 - 1 / self.trials(arm))
         deviation = math.sqrt(self.pooled.noise) / (self.high - self.low)
         size = min(deviation, self.share(self.pooled.mean)) * min(3 / len(self.arms), 1)
-        return 0.85 * skew * size / (len(self.arms[arm].rewards) + 20)
+        return 0.7 * skew * size / (len(self.arms[arm].rewards) + 20)

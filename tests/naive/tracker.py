@@ -56,10 +56,10 @@ class Hypothesis:
 
     def upside(self, bar):
         between = 0.4 * self.mean + 0.6 * bar
-        spread = math.sqrt(0.55 * self.relative * between * (1 - between))
+        spread = math.sqrt(0.65 * self.relative * between * (1 - between))
         z = abs(bar - self.mean) / spread
         tail = max(1 - z * (1.25 + 0.28 * z) / 32, 0) ** 32
-        return max(self.mean - bar, 0) + tail * min(0.4 * spread, 0.12 * (1 - max(bar, self.mean)))
+        return max(self.mean - bar, 0) + tail * min(0.4 * spread, 0.115 * (1 - max(bar, self.mean)))
 
 
 def average(hypotheses, name):
@@ -82,7 +82,7 @@ def merging_loss(a, b):
 def aged_trend(trend, idle, turn_rate, noise):
     """The trend, the factor on the odds, and the variance that the mean gains."""
     slope, covariance, known = trend
-    turns, prior = turn_rate * idle, (0.35 * turn_rate) ** 2 * noise
+    turns, prior = turn_rate * idle, (0.38 * turn_rate) ** 2 * noise
     kept = 1 / (1 + turns + turns**2 / 2)
     reach, unknown = idle * (1 + turns / 2) * kept, max(prior - known, 0)
     gained = 2 * reach * covariance + reach**2 * (unknown + 2 / 3 * turns * prior)
@@ -112,13 +112,14 @@ class Arm:
         self.latest = self.usual = self.mean = 0.5
         self.latest_variance = self.usual_variance = 1 / 12
         self.trials, self.weight, self.upside, self.wait = 1, 0, 0.1, 0
+        self.bar = self.expiry = 0
 
     def usual_spread(self, mean, trials):
         return self.usual_variance + 2 * mean * (1 - mean) / (trials * self.weight + 1)
 
     def down(self, mean, spread):
         fall = max(self.usual - mean, 0)
-        return (fall**2 / (fall**2 + 6 * spread)) ** 2
+        return (fall**2 / (fall**2 + 7.2 * spread)) ** 2
 
 
 class Estimator:
@@ -128,18 +129,19 @@ class Estimator:
         self.arms = [Arm(len(self.models)) for _ in range(n_arms)]
         self.clock, self.past, self.past_variance, self.reviewed = 0, 0.5, 1 / 12, 0
 
-    def aged(self, arm, model, filter, trials):
-        """The three hypotheses about the arm now, and its trend."""
-        idle, revision = self.clock - arm.seen, arm.trials / trials
+    def aged(self, arm, model, filter, time, trials):
+        """The three hypotheses about the arm at that time, and its trend."""
+        idle, revision = time - arm.seen, arm.trials / trials
         spread = arm.usual_spread(arm.latest, trials)
         down = arm.down(average(filter.hypotheses, "mean"), spread)
-        outage = math.log((self.clock - arm.healthy + 100) / (arm.seen - arm.healthy + 100))
-        back = (model.recovery + 0.45 * math.exp(10 * (arm.usual - 1))) * outage * down
+        began = arm.healthy - model.onset
+        outage = math.log((time - began) / (arm.seen - began))
+        back = (model.recovery + 0.3 * math.exp(10 * (arm.usual - 1))) * outage * down
         back += model.reversion * idle
         fall = model.failure * idle * (1 - down)
-        fall /= 1 + 4 * fall
+        fall /= 1 + 2 * fall
         other = model.jump * idle
-        other += 0.115 * math.log((self.clock + 400) / (arm.seen + 400)) if arm.seen >= 0 else 1e6
+        other += 0.18 * math.log((time + 220) / (arm.seen + 220)) if arm.seen >= 0 else 1e6
         jumps = other + back + fall
         stay = 1 / (1 + jumps + jumps**2 / 2)
 
@@ -160,28 +162,30 @@ class Estimator:
             return [*hypotheses, Hypothesis(0, self.past, 0.3)], trend
         failed = model.failed_share * arm.usual
         landings = [
-            (other / jumps, self.past, 1.3 * self.past_variance),
-            (back / jumps, arm.usual, 1.3 * spread),
+            (other / jumps, self.past, 1.4 * self.past_variance),
+            (back / jumps, arm.usual, 0.47 * spread),
             (fall / jumps, failed, failed * (arm.usual - failed) / 2),
         ]
         mean = clip(sum(chance * centre for chance, centre, _ in landings))
         variance = sum(chance * (own + (centre - mean) ** 2) for chance, centre, own in landings)
         coin = mean * (1 - mean)
-        relative = variance / coin + 0.42 * coin * (other + 0.3 * back) / jumps
-        relative = max(min(relative, 0.4), model.jump_variance)
+        relative = variance / coin + 0.26 * coin * (other + 0.3 * back) / jumps
+        relative = max(min(relative, 0.5), model.jump_variance)
         return [*hypotheses, Hypothesis(1 - stay, mean, relative)], trend
 
     def forecast(self, arm, leader, trials):
         mean = upside = 0
         for model, filter, leading in zip(self.models, arm.filters, leader.filters, strict=True):
-            for h in self.aged(arm, model, filter, trials)[0]:
+            hypotheses = self.aged(arm, model, filter, self.clock, trials)[0]
+            lasting = 1 / (1 + model.fade * (self.clock - arm.seen)) if arm.seen >= 0 else 1
+            for h, worth in zip(hypotheses, (lasting, lasting, 1.95 * lasting), strict=True):
                 mean += model.weight * h.chance * h.mean
-                upside += model.weight * h.chance * h.upside(leading.present_mean(model))
+                upside += worth * model.weight * h.chance * h.upside(leading.present_mean(model))
         return mean, upside
 
-    def observe(self, arm, share, rewards, trials, evidence):
+    def observe(self, arm, time, share, rewards, trials, evidence):
         pairs = list(zip(self.models, arm.filters, strict=True))
-        ahead = [self.aged(arm, model, filter, trials) for model, filter in pairs]
+        ahead = [self.aged(arm, model, filter, time, trials) for model, filter in pairs]
         tosses = clip(share, 0, 1), rewards * evidence
         top = max(h.log_likelihood(*tosses) for hypotheses, _ in ahead for h in hypotheses)
         for (model, filter), (hypotheses, trend) in zip(pairs, ahead, strict=True):
@@ -190,7 +194,7 @@ class Estimator:
             self.update(model, filter, hypotheses, trend, chances, share, rewards, trials)
 
         total, mean, variance = sum(model.weight for model in self.models), 0, 0
-        prior_share = min(0.1 * rewards / (self.clock + 400), 0.5)
+        prior_share = min(0.14 * rewards / (self.clock + 220), 0.5)
         for model, filter in pairs:
             mean += model.weight / total * filter.present_mean(model)
             variance += model.weight / total * average(filter.hypotheses, "variance")
@@ -198,10 +202,10 @@ class Estimator:
 
         down = arm.down(mean, arm.usual_spread(mean, trials))
         if down < 0.5 or arm.seen < 0:
-            arm.healthy = self.clock
-        arm.seen, arm.trials, arm.latest, arm.latest_variance = self.clock, trials, mean, variance
+            arm.healthy = time
+        arm.seen, arm.trials, arm.latest, arm.latest_variance = time, trials, mean, variance
         weight = rewards * (1.05 - down)
-        new = weight / (weight + arm.weight / 2)
+        new = weight / (weight + 0.45 * arm.weight)
         between = new * (1 - new) * (mean - arm.usual) ** 2
         arm.usual_variance = new * variance + (1 - new) * arm.usual_variance + between
         arm.usual, arm.weight = new * mean + (1 - new) * arm.usual, arm.weight + weight
@@ -260,24 +264,24 @@ class Tracker:
     def __init__(self, n_arms):
         self.estimator, self.clipper, self.model = Estimator(n_arms), Clipper(), Binomial(n_arms)
         self.arms = self.estimator.arms
-        self.leader, self.turn, self.rewards, self.held, self.block = 0, 0, 0, [], 1
+        self.leader, self.rewards, self.held, self.held_at, self.block = 0, 0, [], 0, 1
 
     def probabilities(self):
         leader, claims = self.arms[self.leader], []
-        tie = 0.1 * math.sqrt(leader.latest_variance)
+        tie = 0.063 * math.sqrt(leader.latest_variance)
         for arm in self.arms:
             gap = max(leader.mean - arm.mean, tie)
-            behind, due = min(gap / tie - 1, 1), min(arm.upside * arm.wait / (2.4 * gap), 3)
+            behind, due = min(gap / tie - 1, 1), min(arm.upside * arm.wait / (2.85 * gap), 3)
             if arm.rewards == leader.rewards:
                 behind = 0
-            claims.append((1 - behind + behind * due) ** 8 / (1 + 0.05 * behind * arm.wait))
+            claims.append((1 - behind + behind * due) ** 8 / (1 + 0.047 * behind * arm.wait))
         return [0.999 * claim / sum(claims) + 0.001 / len(claims) for claim in claims]
 
     def played(self, number):
         self.estimator.clock += 1
         for arm in self.arms:
             arm.wait += 1
-        self.arms[number].wait *= 0.48
+        self.arms[number].wait *= 0.5
 
     def learn(self, number, reward):
         self.arms[number].rewards.append(reward)
@@ -289,24 +293,27 @@ class Tracker:
         if model.low == model.high:
             return
         self.rewards += 1
-        mean = arm.mean
-        outlying = (model.share(reward) - mean) ** 2 > 6 * mean * (1 - mean) / arm.trials
-        if not leads or outlying or refund or self.rewards < 128:
+        mean, upside, now = arm.mean, arm.upside, self.estimator.clock
+        outlying = (model.share(reward) - mean) ** 2 > 10 * mean * (1 - mean) / arm.trials
+        if not leads:
+            self.observe(number, now, [reward + refund])
+            if arm.upside > upside > 0:
+                arm.wait = min(arm.wait * (arm.upside / upside) ** 0.7, 2 * arm.wait, now)
+        elif outlying or refund or self.rewards < 128:
             self.flush()
-            self.observe(number, [reward + refund])
-            self.block = 1
+            self.observe(number, now, [reward + refund])
+            self.block = 2
         else:
-            self.held.append(reward)
+            self.held, self.held_at = [*self.held, reward], now
             stray = sum(model.share(held) - mean for held in self.held)
             if len(self.held) >= self.block or abs(stray) * math.sqrt(arm.trials) >= 1.5:
                 self.flush()
                 self.block = min(4 * self.block, 32)
-        periodic = self.rewards % 16 == 0
-        if periodic or not self.held:
+        expired = any(now >= other.expiry for other in self.arms if other is not arm)
+        if not leads or not self.held or expired:
             if self.rewards - self.estimator.reviewed > min(128, self.rewards // 8):
                 self.estimator.review(self.rewards)
-            urgent = (leads and arm.mean < 0.9 * mean) or self.rewards < 2 * len(self.arms) + 16
-            self.update_leader(4 if urgent else periodic)
+            self.update_leader()
 
     def widen(self, reward):
         model, low, high = self.model, self.model.low, self.model.high
@@ -315,50 +322,52 @@ class Tracker:
             return
         if low < high:
             self.estimator.rescale(lambda share: model.share(low + share * (high - low)))
+            for arm in self.arms:
+                arm.expiry = 0
             return
         for number, moments in enumerate(model.arms):
             if moments.rewards:
-                self.observe(number, moments.rewards)
+                self.observe(number, self.estimator.clock, moments.rewards)
 
     def flush(self):
         if self.held:
-            self.observe(self.leader, self.held)
+            self.observe(self.leader, self.held_at, self.held)
             self.held = []
 
-    def observe(self, number, rewards):
+    def observe(self, number, time, rewards):
         arm, trials = self.arms[number], self.model.trials(number)
         share = self.model.share(sum(rewards) / len(rewards))
         evidence = self.model.evidence(share, clip(arm.mean), trials)
-        arm.mean = self.estimator.observe(arm, share, len(rewards), trials, evidence)
+        arm.mean = self.estimator.observe(arm, time, share, len(rewards), trials, evidence)
         if number != self.leader:
             self.refresh(number)
 
-    def update_leader(self, refreshes):
-        for _ in range(min(refreshes, len(self.arms) - 1)):
-            self.turn = (self.turn + 1) % len(self.arms)
-            if self.turn == self.leader:
-                self.turn = (self.turn + 1) % len(self.arms)
-            self.refresh(self.turn)
-        before = self.leader
-        for number, arm in enumerate([] if self.held else self.arms):
-            if arm.mean > self.arms[self.leader].mean + 1e-12:
-                self.refresh(number)
-                if arm.mean > self.arms[self.leader].mean + 1e-12:
-                    self.leader = number
-        if self.leader != before:
-            self.refresh(before)
-            self.block = 1
-            self.update_leader(4)
+    def update_leader(self):
+        best, bar = self.leader, self.arms[self.leader].mean
+        for number, arm in enumerate(self.arms):
+            if number != self.leader:
+                moved = abs(bar - arm.bar) > 0.2 * (arm.bar - arm.mean)
+                if moved or self.estimator.clock >= arm.expiry:
+                    self.refresh(number)
+                if arm.mean > self.arms[best].mean + 1e-12:
+                    best = number
+        if best != self.leader:
+            if not self.held:
+                self.arms[self.leader].expiry, self.leader, self.block = 0, best, 2
+            self.flush()
+            self.update_leader()
 
     def refresh(self, number):
         arm, leader, trials = self.arms[number], self.arms[self.leader], self.model.trials(number)
         mean, upside = self.estimator.forecast(arm, leader, trials)
         gap, noise = leader.mean - mean, mean * (1 - mean) / trials
-        upside /= 1 + 0.2 * math.sqrt(noise / (gap**2 + self.estimator.past_variance))
-        upside *= 0.65 + 0.35 / trials
+        upside /= 1 + 0.3 * math.sqrt(noise / (gap**2 + self.estimator.past_variance))
+        upside *= 0.5 + 0.5 / trials
         upside += self.model.unseen_gain(number)
         alike = [arm]
         if arm.seen < 0:
-            alike, upside = [other for other in self.arms if other.seen < 0], max(upside, gap / 50)
+            alike = [other for other in self.arms if other.seen < 0]
+            upside = max(upside, 0.03 * gap)
         for other in alike:
-            other.mean, other.upside = mean, upside
+            other.mean, other.upside, other.bar = mean, upside, leader.mean
+            other.expiry = self.estimator.clock + 1 + 0.4 * arm.wait

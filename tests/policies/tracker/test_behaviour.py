@@ -248,7 +248,9 @@ def taught(*histories):
 
 
 def test_what_was_cut_from_a_tail_is_given_back_once_it_recurs():
-    rewards = np.tile([1.0, 1.1] * 49 + [1.0, 5000.0], 6)
+    """Three of the twelve are cut, a quarter of the mean. They come back in one lump, which for
+    some hundreds of rewards looks like a rise."""
+    rewards = np.tile([1.0, 1.1] * 49 + [1.0, 5000.0], 12)
     assert taught(rewards).beliefs().mean[0] == pytest.approx(rewards.mean(), rel=0.1)
 
 

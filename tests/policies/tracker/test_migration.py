@@ -62,9 +62,10 @@ def test_a_state_keeps_its_estimates(version, kind, truth):
     assert beliefs.high[1] - beliefs.low[1] < 0.5 * np.ptp(truth)
 
 
-def test_version_2_keeps_the_weight_of_each_kind_of_change():
-    models = archived(db.Tracker(), 2, "coins")["estimator.models"][0]
-    beliefs = migrated(db.Tracker(), 2, "coins").beliefs()
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_a_state_keeps_the_weight_of_each_kind_of_change(version):
+    models = archived(db.Tracker(), version, "coins")["estimator.models"][0]
+    beliefs = migrated(db.Tracker(), version, "coins").beliefs()
     assert beliefs.common_swing == pytest.approx(models["weight"] @ (models["gain"] > 0))
 
 

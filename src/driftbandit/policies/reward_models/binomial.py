@@ -17,7 +17,7 @@ HEADROOM = 0.2  # the range reaches further than the rewards, so that a leader c
 NOISE_MEMORY = 1000.0  # rewards
 POOLING = 5.0  # an arm's noise starts as that of all arms, with the weight of so many rewards
 MAX_EVIDENCE = 5.0  # the most that one reward gives, in nats, unless one toss would give more
-UNSEEN_TAIL = 0.85  # what such a tail may add to a sum, in deviations (or means, if smaller)
+UNSEEN_TAIL = 0.7  # what such a tail may add to a sum, in deviations (or means, if smaller)
 SEARCHED_ARMS = 3.0  # more arms than this share the search for such a tail
 MAX_TRIALS = 1e9
 

@@ -107,5 +107,5 @@ def _posterior(learner: TrackerLearner, trials: np.ndarray) -> tuple[np.ndarray,
 
 def _age_all(estimator: Estimator, trials: np.ndarray, out: np.ndarray) -> None:
     for arm in range(len(out)):
-        estimator.age(arm, trials[arm])
+        estimator.age(arm, estimator.clock, trials[arm])
         out[arm] = estimator.ahead[0]

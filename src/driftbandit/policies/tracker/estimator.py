@@ -10,10 +10,12 @@ from driftbandit.policies.tracker import filters
 from driftbandit.policies.tracker.hypotheses import inside
 from driftbandit.policies.tracker.models import MODELS, model_table
 
-BASE_JUMP_RATE = 0.115  # every model allows an arm this many jumps as time grows e-fold
-PRIOR_SHARE = 0.1  # the weight given back to the prior in the same time, so that no model dies
-TIME_OFFSET = 400.0  # rounds, added to the time in both
-OUTAGE_OFFSET = 100.0  # rounds, added to the length of an outage
+# In round t, every model lets an arm jump with a chance of at least BASE_JUMP_RATE / t, and the
+# share PRIOR_SHARE / t of the models' weight goes back to the prior, so that no model dies.
+BASE_JUMP_RATE = 0.18
+PRIOR_SHARE = 0.14
+TIME_OFFSET = 220.0  # rounds, added to t in both
+USUAL_MEMORY = 0.45  # the latest share of an arm's rewards that its usual mean rests on
 
 HISTORY = record_dtype(
     seen=float,  # the time of the arm's last reward, or -1
@@ -39,13 +41,12 @@ class Estimator:
     past_variance: float = 1 / 12
     reviewed: int = 0  # the number of rewards at the last review
 
-    def age(self, arm: int, trials: float) -> None:
-        """Fill `ahead` with the arm as it may be now, if a reward is worth so many tosses."""
+    def age(self, arm: int, time: float, trials: float) -> None:
+        """Fill `ahead` with the arm as it may be then, if a reward is worth so many tosses."""
         own = self.histories[arm]
-        idle = self.clock - own.seen
+        idle = time - own.seen
         jumps = BASE_JUMP_RATE * math.log1p(idle / (own.seen + TIME_OFFSET))
-        outage = math.log1p(idle / (own.seen - own.healthy + OUTAGE_OFFSET))
-        times = idle, jumps if own.seen >= 0.0 else 1e6, outage
+        times = idle, jumps if own.seen >= 0.0 else 1e6, own.seen - own.healthy
         error = 2.0 * own.latest * (1.0 - own.latest) / (trials * own.rewards + 1.0)  # of `usual`
         past = self.past, self.past_variance, own.usual, own.usual_variance + error
         noises = 1.0 / trials, own.trials / trials
@@ -53,17 +54,18 @@ class Estimator:
 
     def forecast(self, arm: int, leader: int, trials: float) -> tuple[float, float]:
         """The arm's mean, and by how much it is expected to beat the leader."""
-        self.age(arm, trials)
-        return filters.forecast(self.ahead[0], self.arms[leader], self.models[0])
+        self.age(arm, self.clock, trials)
+        idle = self.clock - self.histories[arm].seen if self.histories[arm].seen >= 0.0 else 0.0
+        return filters.forecast(self.ahead[0], self.arms[leader], self.models[0], idle)
 
     def observe(
-        self, arm: int, share: float, rewards: float, trials: float, evidence: float
+        self, arm: int, time: float, share: float, rewards: float, trials: float, evidence: float
     ) -> float:
         """Take in the mean of some rewards of one arm, and return the arm's new mean.
 
         Each is worth `trials` tosses for the mean, and `evidence` tosses as a sign of change.
         """
-        self.age(arm, trials)
+        self.age(arm, time, trials)
         own, ahead, weighed = self.histories[arm], self.ahead[0], self.weighed
         filters.weigh(ahead, min(max(share, 0.0), 1.0), rewards * evidence, weighed)
         prior_share = min(PRIOR_SHARE * rewards / (self.clock + TIME_OFFSET), 0.5)
@@ -80,10 +82,10 @@ class Estimator:
         error = 2.0 * mean * (1.0 - mean) / (trials * own.rewards + 1.0)
         down = filters.chance_down(mean, own.usual, own.usual_variance + error)
         if down < 0.5 or own.seen < 0.0:
-            own.healthy = self.clock
-        own.seen, own.trials, own.latest, own.latest_variance = self.clock, trials, mean, variance
+            own.healthy = time
+        own.seen, own.trials, own.latest, own.latest_variance = time, trials, mean, variance
         weight = rewards * (1.05 - down)  # an outage is mostly left out of the usual mean
-        rate, apart = weight / (weight + 0.5 * own.rewards), mean - own.usual
+        rate, apart = weight / (weight + USUAL_MEMORY * own.rewards), mean - own.usual
         own.rewards += weight
         own.usual += rate * apart
         own.usual_variance += rate * (variance + (1.0 - rate) * apart * apart - own.usual_variance)

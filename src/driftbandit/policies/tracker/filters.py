@@ -11,16 +11,18 @@ import numpy as np
 from driftbandit.kernel.state import record_dtype
 from driftbandit.policies.tracker import hypotheses as hyp
 from driftbandit.policies.tracker import trends
-from driftbandit.policies.tracker.elementary import exp, over_models, vectorised
+from driftbandit.policies.tracker.elementary import exp, log, over_models, vectorised
 from driftbandit.policies.tracker.hypotheses import Hypothesis
 from driftbandit.policies.tracker.models import MODELS, PER_MODEL
 
 OLD, YOUNG, FRESH = range(3)
-EXTRA_JUMP_VARIANCE = 0.42  # in log odds: a jump may leave all past means behind
-JUMP_VARIANCE_FACTOR = 1.3  # the variance of where it lands, over that of the past means
-MAX_JUMP_VARIANCE = 0.4  # the most that this may be, as a relative variance
-OUTAGE_VARIANCES = 6.0  # an arm is surely down once its squared fall is well over so many variances
-BASE_RECOVERY = 0.45  # every model has this much recovery for an arm that was near the top
+EXTRA_JUMP_VARIANCE = 0.26  # in log odds: a jump may leave all past means behind
+JUMP_VARIANCE_FACTOR = 1.4  # the variance of where it lands, over that of the past means
+RETURN_VARIANCE_FACTOR = 0.47  # the same for a return, over that of the arm's usual mean
+MAX_JUMP_VARIANCE = 0.5  # the most that either may be, as a relative variance
+OUTAGE_VARIANCES = 7.2  # an arm is surely down once its squared fall is well over so many variances
+BASE_RECOVERY = 0.3  # every model has this much recovery for an arm that was near the top
+JUMP_WORTH = 1.95  # the upside of a jump that no reward has shown yet counts so many times
 _TINY = 1e-30  # no hypothesis is ever ruled out
 
 _PER_HYPOTHESIS = (float, (3, MODELS))
@@ -73,7 +75,7 @@ def age(
     """Write to `ahead` what the arm may be now.
 
     `times`: the rounds since its last reward; the jumps that every model allows in them; and the
-    log of the factor by which its outage has lengthened.
+    rounds for which it had been down by then.
     `noises`: a reward's variance as a share of a coin's, and the factor by which that has been
     revised. `past`: the mean and variance of all arms' past means, then of its own usual mean.
     """
@@ -84,9 +86,10 @@ def age(
     recovery = BASE_RECOVERY * exp(10.0 * (usual - 1.0))
     for j in range(MODELS):
         down = chance_down(_mean(arm, j), usual, usual_variance)
-        back = (models.recovery[j] + recovery) * outage * down + models.reversion[j] * idle
+        lengthening = log(1.0 + idle / (outage + models.onset[j]))
+        back = (models.recovery[j] + recovery) * lengthening * down + models.reversion[j] * idle
         fall = models.failure[j] * idle * (1.0 - down)
-        fall /= 1.0 + 4.0 * fall  # an arm that failed long ago has most likely returned
+        fall /= 1.0 + 2.0 * fall  # an arm that failed long ago has most likely returned
         jumps = models.jump[j] * idle + base_jumps + back + fall
         odds_of_jump = jumps + 0.5 * jumps * jumps
         stay, each = 1.0 / (1.0 + odds_of_jump), 1.0 / (jumps + _TINY)
@@ -108,7 +111,7 @@ def age(
         mean = hyp.inside(other * pooled + back * usual + fall * failed)
         away = pooled - mean
         spread = other * (JUMP_VARIANCE_FACTOR * pooled_variance + away * away)
-        spread += back * (JUMP_VARIANCE_FACTOR * usual_variance + (usual - mean) * (usual - mean))
+        spread += back * (RETURN_VARIANCE_FACTOR * usual_variance + (usual - mean) * (usual - mean))
         spread += fall * (0.5 * failed * (usual - failed) + (failed - mean) * (failed - mean))
         coin = mean * (1.0 - mean)
         relative = spread / coin + EXTRA_JUMP_VARIANCE * coin * (other + 0.3 * back)
@@ -117,16 +120,17 @@ def age(
 
 
 @over_models
-def forecast(ahead: Any, leader: Any, models: Any) -> tuple[float, float]:
+def forecast(ahead: Any, leader: Any, models: Any, idle: float) -> tuple[float, float]:
     """An aged arm's mean, and by how much it is expected to beat the leader, over all models."""
     mean = upside = 0.0
     for part in range(3):
+        worth = JUMP_WORTH if part == FRESH else 1.0
         for j in range(MODELS):
             bar = hyp.shifted(_mean(leader, j), models.level[j] / leader.level_seen[j])
             h = _read(ahead, part, j)
             weight = models.weight[j] * h[0]
             mean += weight * h[1]
-            upside += weight * hyp.upside(h, bar)
+            upside += weight * worth * hyp.upside(h, bar) / (1.0 + models.fade[j] * idle)
     return mean, upside
 
 

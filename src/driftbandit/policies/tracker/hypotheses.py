@@ -11,8 +11,8 @@ from driftbandit.policies.tracker.elementary import log, vectorised
 Hypothesis = tuple[float, float, float]
 EDGE = 1e-9  # no mean comes nearer to 0 or 1
 MAX_VARIANCE = 0.6  # drift widens a hypothesis no further
-MAX_UPSIDE = 0.12  # the most of the room above the leader that an arm is expected to gain
-EXPLORED_VARIANCE = 0.55  # the share of a hypothesis's variance that counts towards exploring it
+MAX_UPSIDE = 0.115  # the most of the room above the leader that an arm is expected to gain
+EXPLORED_VARIANCE = 0.65  # the share of a hypothesis's variance that counts towards exploring it
 
 
 @vectorised

@@ -1,7 +1,8 @@
 """How Tracker decides: it plays the leader, and looks at another arm when that is overdue.
 
 Looking costs the gap to the leader. Not looking costs the arm's upside, every round. An arm is due
-when its upside times its wait reaches `DUE_THRESHOLD` gaps.
+when its upside times its wait reaches `DUE_THRESHOLD` gaps. A look uses up half of the wait, but a
+good sign gives it back, so an arm that has improved is confirmed in one short burst.
 """
 
 import math
@@ -17,21 +18,26 @@ from driftbandit.policies.tracker.elementary import out_of_line
 from driftbandit.policies.tracker.estimator import Estimator
 from driftbandit.policies.tracker.hypotheses import inside
 
-DUE_THRESHOLD = 2.4
-WAIT_KEPT = 0.48  # the share of its wait that an arm keeps when played, to follow up a good sign
-WAIT_DAMPING = 0.05  # an arm that has waited long is drawn less promptly once it is due
-NOISE_COST = 0.2  # an upside is worth less where one look says little
-AMOUNTS_UPSIDE = 0.65  # the share of its upside that counts where rewards are far from two-valued
-UNTRIED_UPSIDE = 0.02  # an untried arm's least upside, as a share of its gap
-TIE = 0.1  # an arm this near the leader, in the leader's standard deviations, is played as often
+DUE_THRESHOLD = 2.85
+WAIT_KEPT = 0.5  # the share of its wait that an arm keeps when played
+BURST = 0.7  # after a good sign, the wait grows back by this power of the rise in the upside
+WAIT_DAMPING = 0.047  # an arm that has waited long is drawn less promptly once it is due
+NOISE_COST = 0.3  # an upside is worth less where one look says little
+AMOUNTS_UPSIDE = 0.5  # the share of its upside that counts where rewards are far from two-valued
+UNTRIED_UPSIDE = 0.03  # an untried arm's least upside, as a share of its gap
+TIE = 0.063  # an arm this near the leader, in the leader's standard deviations, is played as often
 UNIFORM_SHARE = 0.001  # of the traffic, spread evenly over the available arms
 
 # These save time. The leader's rewards are held, and filtered as one block.
 BLOCK = 32.0  # the most that are held
+FIRST_BLOCK = 2.0  # the same for a new leader, or after an outlier; each block is four times longer
 BLOCK_DEVIATION = 1.5  # a block ends once its sum strays this far from its mean, in wins
-OUTLYING = 6.0  # a reward whose squared error is so many variances is filtered alone
-REFRESH = 16  # rewards between fresh forecasts for the arms that are not played, in turn
-REVIEW = 128
+OUTLYING = 10.0  # a reward whose squared error is so many variances is filtered alone
+REVIEW = 128  # rewards between updates of where a jump may land
+# Another arm's forecast is kept until one of these has happened.
+STALE_WAIT = 0.4  # its wait has grown by this share
+STALE_GAP = 0.2  # the leader's mean has moved by this share of the gap
+PAUSE = 16  # the clock has leapt by so many rounds
 
 
 @lean_kernel
@@ -42,14 +48,17 @@ class TrackerLearner(Learner):
     means: PerArm
     upsides: PerArm
     waits: PerArm
+    bars: PerArm  # the leader's mean when each arm's forecast was made
+    expiries: PerArm  # the round in which that forecast must be renewed
     counts: PerArm  # of each arm's rewards, and a checksum of them in their order
     checksums: PerArm
     fallback: Scratch  # means and upsides for a request that the leader cannot serve
     leader: int = 0
-    turn: int = 0
+    expiry: float = 0.0  # the first of the expiries
     rewards: int = 0
     held: float = 0.0  # the number of rewards in the block, and the sum of their shares
     held_sum: float = 0.0
+    held_at: float = 0.0  # the time of its last reward
     block: float = 1.0  # how many it may hold now
     timed: bool = False
     outdated: bool = False  # the arms have changed, so the next reward refreshes every forecast
@@ -86,11 +95,8 @@ class TrackerLearner(Learner):
 
     def elapse(self, rounds: float) -> None:
         self.timed = True
-        pause = rounds > REFRESH and self.rewards > 0
-        if pause:  # what is held is news of the time before
-            self._flush()
         self.estimator.clock += rounds
-        if pause:
+        if rounds > PAUSE and self.rewards > 0:
             self.refresh_all()
 
     def learn(
@@ -114,28 +120,32 @@ class TrackerLearner(Learner):
         self.rewards += 1
         mean, trials, leads = self.means[arm], estimator.histories[arm].trials, arm == self.leader
         outlying = (share - mean) * (share - mean) * trials > OUTLYING * mean * (1.0 - mean)
-        if not leads or outlying or refund != 0.0 or self.rewards < REVIEW:
+        if not leads:
+            upside = self.upsides[arm]
+            self._observe(arm, estimator.clock, share + refund / (model.high - model.low), 1.0)
+            if self.upsides[arm] > upside > 0.0:
+                regrowth = min((self.upsides[arm] / upside) ** BURST, 1.0 / WAIT_KEPT)
+                self.waits[arm] = min(regrowth * self.waits[arm], self.rounds)
+        elif outlying or refund != 0.0 or self.rewards < REVIEW:
             self._flush()
-            self._observe(arm, share + refund / (model.high - model.low), 1.0)
-            self.block = 1.0
+            self._observe(arm, estimator.clock, share + refund / (model.high - model.low), 1.0)
+            self.block = FIRST_BLOCK
         else:
             self.held += 1.0
             self.held_sum += share
+            self.held_at = estimator.clock
             stray = self.held_sum - self.held * mean
             strays = stray * stray * trials >= BLOCK_DEVIATION * BLOCK_DEVIATION
             if strays or self.held >= self.block:
                 self._flush()
                 self.block = min(4.0 * self.block, BLOCK)
 
-        refreshes = 1 if self.rewards % REFRESH == 0 else 0
         if self.outdated:
             self.refresh_all()
-        elif self.held == 0.0 or refreshes:
+        elif not leads or self.held == 0.0 or self.rounds >= self.expiry:
             if self.rewards - estimator.reviewed > min(REVIEW, self.rewards // 8):
                 estimator.review(self.rewards)
-            fell = leads and self.means[arm] < 0.9 * mean
-            urgent = fell or self.rewards < 2 * self.n_arms + REFRESH
-            self._update_leader(4 if urgent else refreshes)
+            self._update_leader()
 
     def estimates(self, out: np.ndarray) -> None:
         """Write each arm's mean as last worked out, in the rewards' own units."""
@@ -148,7 +158,7 @@ class TrackerLearner(Learner):
         """This runs uncompiled, so a newcomer gets a rough forecast until the next reward."""
         kept, new, past = np.flatnonzero(origins == self.leader), origins < 0, self.estimator.past
         self.means[new] = past
-        self.leader, self.turn = int(kept[0] if len(kept) else self.means.argmax()), 0
+        self.leader = int(kept[0] if len(kept) else self.means.argmax())
         if not len(kept):
             self.held = self.held_sum = 0.0
         if self.rewards:
@@ -162,7 +172,8 @@ class TrackerLearner(Learner):
         self.outdated = False
         self._flush()
         self._refresh(self.leader)
-        self._update_leader(self.n_arms)
+        self.expiries[:] = 0.0
+        self._update_leader()
 
     @out_of_line
     def _fall_back(self, available: np.ndarray) -> int:
@@ -182,56 +193,61 @@ class TrackerLearner(Learner):
         if was_constant:  # the one value so far turns out to be the least or the greatest
             for arm in range(self.n_arms):
                 if model.count(arm) > 0.0:
-                    self._observe(arm, shift, model.count(arm))
+                    self._observe(arm, self.estimator.clock, shift, model.count(arm))
         elif model.low < model.high:
             self.estimator.rescale(slope, shift)
             self.held_sum = slope * self.held_sum + shift * self.held
             for arm in range(self.n_arms):
                 self.means[arm] = slope * self.means[arm] + shift
                 self.upsides[arm] *= slope
+                self.expiries[arm] = self.expiry = 0.0
 
     @out_of_line
     def _flush(self) -> None:
         if self.held > 0.0:
-            self._observe(self.leader, self.held_sum / self.held, self.held)
+            self._observe(self.leader, self.held_at, self.held_sum / self.held, self.held)
             self.held = self.held_sum = 0.0
 
     @out_of_line
-    def _observe(self, arm: int, share: float, rewards: float) -> None:
+    def _observe(self, arm: int, time: float, share: float, rewards: float) -> None:
         trials = evidence = self.reward_model.trials(arm)
         if trials > 1.0:
             evidence = self.reward_model.evidence(share, inside(self.means[arm]), trials)
-        self.means[arm] = self.estimator.observe(arm, share, rewards, trials, evidence)
+        self.means[arm] = self.estimator.observe(arm, time, share, rewards, trials, evidence)
         if arm != self.leader:
             self._refresh(arm)
 
     @out_of_line
-    def _update_leader(self, refreshes: int) -> None:
-        """Refresh so many other arms in turn. An arm takes the lead only on a fresh forecast."""
-        means, before = self.means, -1
-        while self.leader != before:
-            for _ in range(min(refreshes, self.n_arms - 1)):
-                self.turn = (self.turn + 1) % self.n_arms
-                if self.turn == self.leader:
-                    self.turn = (self.turn + 1) % self.n_arms
-                self._refresh(self.turn)
-            before = self.leader
-            for arm in range(self.n_arms if self.held == 0.0 else 0):
-                if means[arm] > means[self.leader] + 1e-12:  # rounding does not choose the leader
-                    self._refresh(arm)
-                    if means[arm] > means[self.leader] + 1e-12:
-                        self.leader = arm
-            if self.leader != before:
-                self._refresh(before)
-                self.block, refreshes = 1.0, 4
+    def _update_leader(self) -> None:
+        """Renew the forecasts that are old, or were made against a leader that has since moved."""
+        means, bars = self.means, self.bars
+        while True:
+            best, bar, self.expiry = self.leader, means[self.leader], math.inf
+            for arm in range(self.n_arms):
+                if arm != self.leader:
+                    moved = abs(bar - bars[arm]) > STALE_GAP * (bars[arm] - means[arm])
+                    if moved or self.rounds >= self.expiries[arm]:
+                        self._refresh(arm)
+                    self.expiry = min(self.expiry, self.expiries[arm])
+                    if means[arm] > means[best] + 1e-12:  # rounding does not choose the leader
+                        best = arm
+            if best == self.leader:
+                return
+            if self.held > 0.0:
+                self._flush()
+            else:
+                self.expiries[self.leader], self.leader, self.block = 0.0, best, FIRST_BLOCK
 
     @out_of_line
     def _refresh(self, arm: int) -> None:
-        self.means[arm], self.upsides[arm] = self._forecast(arm, self.leader)
         histories = self.estimator.histories
-        for other in range(self.n_arms if histories[arm].seen < 0.0 else 0):
-            if histories[other].seen < 0.0:  # untried arms are alike
-                self.means[other], self.upsides[other] = self.means[arm], self.upsides[arm]
+        mean, upside = self._forecast(arm, self.leader)
+        untried = histories[arm].seen < 0.0  # such arms are alike
+        for other in range(0 if untried else arm, self.n_arms if untried else arm + 1):
+            if other == arm or histories[other].seen < 0.0:
+                self.means[other], self.upsides[other] = mean, upside
+                self.bars[other] = self.means[self.leader]
+                self.expiries[other] = self.rounds + 1.0 + STALE_WAIT * self.waits[arm]
 
     @out_of_line
     def _forecast(self, arm: int, leader: int) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Carries over what a Tracker of an earlier state version had learned."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from driftbandit.policies.tracker.learner import TrackerLearner
 from driftbandit.policies.tracker.models import MODELS
 
 # For each of an earlier version's models, the number of the nearest one now.
-_FROM_2 = np.array([
-    0,  1, 2, 3,  1, 2, 2, 3,  4, 5, 6, 7,  8, 9, 10, 11,  12, 13, 14, 15,  16, 17, 18, 19,
+_FROM_3 = np.array([
+    0,  1, 3, 4,  5, 5, 6, 7,  9, 10, 12, 13,  14, 15, 16, 17,  19, 20, 21, 23,
 ])  # fmt: skip
+_FROM_2 = _FROM_3[[0,  1, 2, 3,  1, 2, 2, 3,  *range(4, 20)]]  # fmt: skip
 _FROM_1 = _FROM_2[[
     0,  1, 1, 2, 3,  4, 5, 6, 7,  8, 9, 10,  0, 0, 12, 13, 13,
     16, 16, 17, 18, 19, 19,  20, 20, 21, 22, 23,  1, 2, 5, 6,
@@ -22,16 +24,20 @@ _WEIGHT_ROW = 7  # of version 1's table of models
 _TRUSTED = 2000.0  # it clipped the tails of amounts, so its means count as at most so many rewards
 
 
-def from_version_2(fresh: TrackerLearner, old: dict[str, Any]) -> TrackerLearner:
-    """It had more models. Each one now takes over from the weightiest of those nearest to it."""
+def with_other_models(
+    nearest: np.ndarray, fresh: TrackerLearner, old: dict[str, Any]
+) -> TrackerLearner:
+    """Each model takes over from the weightiest of those nearest to it, or else of all."""
     arrays, models = snapshot(fresh), old["estimator.models"][0]
-    sources = ((np.arange(MODELS)[:, None] == _FROM_2) * models["weight"]).argmax(axis=1)
+    is_near = np.arange(MODELS)[:, None] == nearest
+    sources = (is_near + models["weight"]).argmax(axis=1)
     for name in (arms := arrays["estimator.arms"]).dtype.names or ():
         arms[name] = old["estimator.arms"][name][..., sources]
+    arms["trend"] *= is_near.any(axis=1)
     table = arrays["estimator.models"]
-    table["weight"] = np.bincount(_FROM_2, models["weight"], MODELS)
-    table["level"] = models["level"][sources]
-    return restore(fresh, old | {"estimator.arms": arms, "estimator.models": table})
+    table["weight"], table["level"] = is_near @ models["weight"], models["level"][sources]
+    changed = {"estimator.arms": arms, "estimator.models": table, "held_at": old["estimator.clock"]}
+    return restore(fresh, arrays | old | changed)
 
 
 def from_version_1(learner: TrackerLearner, old: dict[str, Any]) -> TrackerLearner:
@@ -93,4 +99,8 @@ def _set_moments(
         model.pooled[name] = np.average(model.arms[name], weights=counts)
 
 
-MIGRATIONS = {1: from_version_1, 2: from_version_2}
+MIGRATIONS = {
+    1: from_version_1,
+    2: partial(with_other_models, _FROM_2),
+    3: partial(with_other_models, _FROM_3),
+}

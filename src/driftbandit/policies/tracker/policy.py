@@ -28,20 +28,20 @@ class RunningTracker(Running):
 class Tracker(Policy):
     """Learns how its world changes, and explores as much as that is worth. The default.
 
-    Rule: filter every arm under 20 models of change (jumps, outages, drift, trends, a common
-        level), weighted by how well they have predicted. Play the highest mean; look at another
-        arm when its expected upside, times its wait, outweighs its gap. Each of K available arms
-        has a probability of at least 0.001 / K.
+    Rule: filter every arm under 24 models of change (jumps, outages, spikes, drift, trends, a
+        common level), weighted by how well they have predicted. Play the highest mean; look at
+        another arm when its expected upside, times its wait, outweighs its gap, and again at once
+        after a good sign. Each of K available arms has a probability of at least 0.001 / K.
     Parameters: none. Rewards may have any scale and shape. A tail that recurs counts in full.
     Guarantee: none. The evidence is empirical.
     Departures: a late reward is taken as news of the round in which it arrives.
-    Cost: O(K) a round, and 2.1 kB an arm.
+    Cost: O(K) a round, and 2.6 kB an arm.
     Reference: original; described in docs/tracker.md.
     """
 
     name = "tracker"
     traits = Trait.LIVE | Trait.NEW_ARMS | Trait.CLOCK | Trait.PLANS | Trait.SCALE_FREE
-    state_version = 3
+    state_version = 4
 
     def learner(self, problem: Problem) -> Learner:
         n = problem.n_arms
@@ -52,6 +52,8 @@ class Tracker(Policy):
             means=np.full(n, 0.5),
             upsides=np.full(n, 0.1),
             waits=np.zeros(n),
+            bars=np.zeros(n),
+            expiries=np.zeros(n),
             counts=np.zeros(n),
             checksums=np.zeros(n),
             fallback=np.zeros((2, n)),

@@ -7,7 +7,7 @@ the mean; and how far its variance is below the prior's. Variances are relative 
 from driftbandit.policies.tracker.elementary import vectorised
 
 Trend = tuple[float, float, float]
-TREND_SIZE = 0.35  # how far a mean moves before its slope fades, in standard deviations of a reward
+TREND_SIZE = 0.38  # how far a mean moves before its slope fades, in standard deviations of a reward
 
 
 @vectorised
