@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from driftbandit.kernel import allocates, lean_kernel
+from driftbandit.kernel.numerics import copy_into
 
 SCAN = 16  # a stretch of this many vertices is quicker to score than to bound
 # A point's coordinates. They are not a record's fields, because saved learners hold columns.
@@ -103,9 +104,7 @@ class Hulls:
         streams, room, _ = self.points.shape
         points = np.zeros((streams, room + room // 2, 2))
         for stream in range(streams):
-            for vertex in range(self.last[stream] + 1):
-                points[stream, vertex, COUNT] = self.points[stream, vertex, COUNT]
-                points[stream, vertex, TOTAL] = self.points[stream, vertex, TOTAL]
+            copy_into(points[stream], self.points[stream])
         self.points = points
 
 

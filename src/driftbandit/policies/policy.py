@@ -36,6 +36,7 @@ class Policy:
     name: ClassVar[str]
     traits: ClassVar[Trait]
     exclusive: ClassVar[tuple[tuple[str, str], ...]] = ()  # pairs that set the same thing
+    lifted_by: ClassVar[tuple[Any, ...]] = ()  # a trait, then the parameters that together end it
     state_version: ClassVar[int] = 1  # raised whenever the learner's fields change meaning
 
     def __post_init__(self) -> None:
@@ -106,6 +107,8 @@ class Policy:
         return None
 
     def has(self, trait: Trait) -> bool:
+        if trait in self.lifted_by[:1]:
+            return any(getattr(self, name) is None for name in self.lifted_by[1:])
         return trait in self.traits
 
     def told(self) -> list[str]:

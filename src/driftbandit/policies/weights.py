@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftbandit.kernel import inline, lean_kernel
-from driftbandit.kernel.numerics import restrict
+from driftbandit.kernel.numerics import copy_into, restrict
 from driftbandit.policies.learner import Learner
 
 
@@ -41,6 +41,5 @@ class WeightLearner(Learner):
         return self.rng.choice(self.shares)
 
     def probabilities(self, available: np.ndarray, context: np.ndarray, out: np.ndarray) -> None:
-        for arm in range(self.n_arms):
-            out[arm] = self.shares[arm]
+        copy_into(out, self.shares)
         restrict(out, available)

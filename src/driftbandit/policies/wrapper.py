@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftbandit.kernel import lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.policies.learner import Learner
 
 
@@ -34,9 +35,7 @@ class WrapperLearner(Learner):
         if arm >= 0:
             self.shares[arm] = 1.0
             return arm
-        for row in range(self.context.shape[0]):
-            for column in range(self.context.shape[1]):
-                self.base.context[row, column] = self.context[row, column]
+        copy_into(self.base.context, self.context)
         arm = self.base.select()
         self.shares[arm] = self.base.shares[arm]
         return arm

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from driftbandit.errors import InputError, whole_number
 from driftbandit.kernel import chains, lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.kernel.random import derive_seed, uniform_at
 from driftbandit.limits import MAX_ARMS, MAX_HORIZON
 from driftbandit.scenarios.generators import seeded
@@ -242,8 +243,7 @@ class ChainWorld(World):
 
     def advance(self, round: int) -> None:
         self.round = round
-        for arm in range(len(self.states)):
-            self.states[arm] = self.upcoming[arm]
+        copy_into(self.states, self.upcoming)
 
     def mean(self, arm: int) -> float:
         return self.rewards[arm, self.states[arm]]

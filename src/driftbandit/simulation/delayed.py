@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftbandit.kernel import lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.policies.learner import Learner
 
 DECISION = np.dtype([("arm", np.int64), ("reward", float), ("probability", float)])
@@ -26,11 +27,8 @@ class DelayedLearner:
     restarts: int = 0
 
     def select(self) -> int:
-        slot = self.rounds % len(self.waiting)
-        for row in range(self.context.shape[0]):
-            for column in range(self.context.shape[1]):
-                value = self.context[row, column]
-                self.learner.context[row, column] = self.contexts[slot, row, column] = value
+        copy_into(self.learner.context, self.context)
+        copy_into(self.contexts[self.rounds % len(self.waiting)], self.context)
         return self.learner.select()
 
     def update(self, arm: int, reward: float) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftbandit.kernel import allocates, lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.policies.arrays import enlarged
 
 FIRST_ROOM = 4  # blocks
@@ -40,9 +41,8 @@ class History:
             if self.length == len(self.rewards):
                 self._grow()
             self.closed = now
-            for other in range(len(self.seen)):
-                self.pulls_before[now + 1, other] = self.pulls_before[now, other]
-                self.totals_before[now + 1, other] = self.totals_before[now, other]
+            copy_into(self.pulls_before[now + 1], self.pulls_before[now])
+            copy_into(self.totals_before[now + 1], self.totals_before[now])
 
     def clear(self) -> None:
         for node in range(2 * self.closed):

@@ -30,11 +30,9 @@ class Exp3(Policy):
 
     name = "exp3"
     traits = WEIGHT_TRAITS
+    lifted_by = (Trait.HORIZON, "exploration")
 
     exploration: float | None = parameter(above=0, at_most=1)
-
-    def has(self, trait: Trait) -> bool:
-        return self.exploration is None if trait is Trait.HORIZON else super().has(trait)
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         k = max(problem.n_arms, 2)  # a lone arm may be joined by another

@@ -41,18 +41,12 @@ class Exp3S(Policy):
 
     name = "exp3s"
     traits = WEIGHT_TRAITS
+    lifted_by = (Trait.HORIZON, "exploration", "sharing")
     exclusive = (("exploration", "changes"),)
 
     changes: int | None = parameter(at_least=0, told=True)
     exploration: float | None = parameter(above=0, at_most=1)
     sharing: float | None = parameter(above=0, at_most=1)
-
-    def has(self, trait: Trait) -> bool:
-        return (
-            not (self.exploration and self.sharing)
-            if trait is Trait.HORIZON
-            else super().has(trait)
-        )
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         k, t = problem.n_arms, problem.horizon

@@ -42,6 +42,7 @@ class Exp4(Policy):
 
     name = "exp4"
     traits = Trait.BOUNDED | Trait.HORIZON | Trait.LIVE | Trait.NEW_ARMS
+    lifted_by = (Trait.NEW_ARMS, "experts")
     exclusive = (("experts", "changes"), ("experts", "form"))
 
     changes: int | None = parameter(at_least=0, told=True)
@@ -56,9 +57,6 @@ class Exp4(Policy):
 
     def __str__(self) -> str:
         return super().__str__() if self.experts is None else "exp4 (own experts)"
-
-    def has(self, trait: Trait) -> bool:
-        return self.experts is None if trait is Trait.NEW_ARMS else super().has(trait)
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         k, t = max(problem.n_arms, 2), problem.horizon  # a lone arm may be joined by another

@@ -53,8 +53,7 @@ class ExpertLearner(Learner):
     log_weights: np.ndarray  # the largest is 0
 
     def probabilities(self, available: np.ndarray, context: np.ndarray, out: np.ndarray) -> None:
-        for arm in range(self.n_arms):
-            out[arm] = 0.0
+        out[:] = 0.0
         for expert in range(len(self.log_weights)):
             weight = math.exp(self.log_weights[expert])
             for arm in range(self.n_arms):

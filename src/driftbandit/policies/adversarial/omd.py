@@ -31,6 +31,7 @@ class Omd(Policy):
 
     name = "omd"
     traits = WEIGHT_TRAITS
+    lifted_by = (Trait.HORIZON, "floor", "rate")
 
     changes: int | None = parameter(at_least=0, told=True)
     floor: float | None = parameter(above=0, at_most=1)
@@ -40,9 +41,6 @@ class Omd(Policy):
         super().__post_init__()
         if None not in (self.changes, self.floor, self.rate):
             raise InputError("omd: with floor and rate given, changes has nothing to tune.")
-
-    def has(self, trait: Trait) -> bool:
-        return not (self.floor and self.rate) if trait is Trait.HORIZON else super().has(trait)
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         k, size = problem.n_arms, problem.n_arms * problem.horizon

@@ -32,12 +32,6 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @inline
-def copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@inline
 def quadratic(matrix: np.ndarray, x: np.ndarray) -> float:
     """xᵀAx for a symmetric A."""
     total = 0.0

@@ -90,8 +90,7 @@ class PtwLearner(Learner):
         return best
 
     def probabilities(self, available: np.ndarray, context: np.ndarray, out: np.ndarray) -> None:
-        for arm in range(self.n_arms):
-            out[arm] = 0.0
+        out[:] = 0.0
         counts, left, mass = self.counts, 1.0, 0.0
         for height in range(len(self.odds) - 1, -1, -1):
             mass += left * self.whole(height)

@@ -84,19 +84,11 @@ class AdrLearner(WrapperLearner):
             self.block_pulls[arm] += 1.0
             self.left -= 1
             if self.left == 0:
-                self.open_block(2 * self.block, self.most_played())
-
-    def most_played(self) -> int:
-        most = 0
-        for arm in range(self.n_arms):
-            if self.block_pulls[arm] > self.block_pulls[most]:
-                most = arm
-        return most
+                self.open_block(2 * self.block, int(self.block_pulls.argmax()))
 
     def open_block(self, length: int, monitored: int) -> None:
         self.block, self.left, self.monitored = length, length, monitored
-        for arm in range(self.n_arms):
-            self.block_pulls[arm] = 0.0
+        self.block_pulls[:] = 0.0
 
     def remap_arms(self, origins: np.ndarray) -> None:
         if self.monitored >= 0:

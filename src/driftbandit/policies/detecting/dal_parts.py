@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftbandit.kernel import lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.kernel.state import Scratch
 
 
@@ -18,9 +19,7 @@ class KnownContexts:
                 return known
         if self.count == len(self.seen):
             return -1
-        for row in range(self.seen.shape[1]):
-            for column in range(self.seen.shape[2]):
-                self.seen[self.count, row, column] = context[row, column]
+        copy_into(self.seen[self.count], context)
         self.count += 1
         return self.count - 1
 
@@ -39,9 +38,7 @@ class Basis:
     residuals: Scratch
 
     def member(self, features: np.ndarray, place: int) -> int:
-        for arm in range(features.shape[0]):
-            for column in range(features.shape[1]):
-                self.residuals[arm, column] = features[arm, column]
+        copy_into(self.residuals, features)
         for _ in range(place):
             self._project_out(self._longest())
         return self._longest()

@@ -19,13 +19,11 @@ class Discounted(Policy):
     """The discount is 1 - √(changes / T) / 4, with one change when they are not told."""
 
     traits = Trait.BOUNDED | Trait.HORIZON | Trait.LIVE | Trait.NEW_ARMS | Trait.CLOCK
+    lifted_by = (Trait.HORIZON, "discount")
     exclusive = (("discount", "changes"),)
 
     discount: float | None = parameter(above=0, at_most=1)
     changes: int | None = parameter(at_least=0, told=True)
-
-    def has(self, trait: Trait) -> bool:
-        return self.discount is None if trait is Trait.HORIZON else super().has(trait)
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         rate = min((self.changes or 1) / problem.horizon, 1)

@@ -42,12 +42,10 @@ class RawUcb(Policy):
 
     name = "raw-ucb"
     traits = INDEX_TRAITS
+    lifted_by = (Trait.BOUNDED, "noise")
 
     exploration: float = parameter(1.4, above=0)
     noise: float | None = parameter(at_least=1e-12)
-
-    def has(self, trait: Trait) -> bool:
-        return self.noise is None if trait is Trait.BOUNDED else super().has(trait)
 
     def learner(self, problem: Problem) -> Learner:
         k = problem.n_arms

@@ -20,13 +20,11 @@ class Windowed(Policy):
     """The window is 2√(T ln T / changes), or 4√(T ln T) when the changes are not told."""
 
     traits = Trait.BOUNDED | Trait.HORIZON | Trait.LIVE | Trait.NEW_ARMS
+    lifted_by = (Trait.HORIZON, "window")
     exclusive = (("window", "changes"),)
 
     window: int | None = parameter(at_least=1, at_most=MAX_WINDOW)
     changes: int | None = parameter(at_least=0, told=True)
-
-    def has(self, trait: Trait) -> bool:
-        return self.window is None if trait is Trait.HORIZON else super().has(trait)
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         scale = math.sqrt(problem.horizon * math.log(problem.horizon))

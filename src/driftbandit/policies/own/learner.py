@@ -17,7 +17,7 @@ from driftbandit.errors import InputError
 from driftbandit.kernel import allocates, is_kernel, lean_kernel
 from driftbandit.kernel.classes import CALLEE_OPTIONS
 from driftbandit.kernel.copying import copied
-from driftbandit.kernel.numerics import restrict
+from driftbandit.kernel.numerics import copy_into, restrict
 from driftbandit.kernel.state import Scratch
 from driftbandit.policies.learner import Learner, Problem
 
@@ -135,9 +135,7 @@ class _Context(OwnLearner):
     """`played` has no context, so `select` is called later, just before that round's `update`."""
 
     def _show(self, context: np.ndarray) -> None:
-        for row in range(context.shape[0]):
-            for column in range(context.shape[1]):
-                self.own.context[row, column] = context[row, column]
+        copy_into(self.own.context, context)
 
     def _advance(self) -> None:
         pass

@@ -32,10 +32,7 @@ class BrownianPolicy(Policy):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.volatility is not True:
-            values = chains.chances(f"{self.name}: volatility", self.volatility)
-            if values.ndim > 1 or not values.size or self.volatility is False:
-                raise InputError(f"{self.name}: volatility is one number, or one for each arm.")
-            plain = tuple(values.tolist()) if values.ndim else float(values)
+            plain = chains.one_or_each(f"{self.name}: volatility", self.volatility, 0, 1)
             object.__setattr__(self, "volatility", plain)
 
     def suited_to(self, scenario: Any) -> Self:
@@ -172,6 +169,7 @@ class ObliviousLearner(UcbLearner):
     phase: int
 
     static_index = UcbLearner.index
+    update = Learner.update
 
     def width(self) -> float:
         return self.exploration * math.log(max(self.memory.count + 1.0, 2.0))
@@ -187,13 +185,6 @@ class ObliviousLearner(UcbLearner):
         self, arm: int, reward: float, probability: float, round: int, context: np.ndarray
     ) -> None:
         self.abandon(arm)
-        self.record(arm, reward)
-
-    def update(self, arm: int, reward: float) -> None:
-        self.rounds += 1
-        self.record(arm, reward)
-
-    def record(self, arm: int, reward: float) -> None:
         self.memory.add(arm, reward)
         if self.memory.count >= self.phase:
             self.restarts += 1

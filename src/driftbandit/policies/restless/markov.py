@@ -8,7 +8,7 @@ import numpy as np
 
 from driftbandit.errors import InputError
 from driftbandit.kernel import lean_kernel
-from driftbandit.kernel.numerics import share_among_best
+from driftbandit.kernel.numerics import copy_into, share_among_best
 from driftbandit.kernel.state import record_dtype
 from driftbandit.parameters import parameter
 from driftbandit.policies.learner import Learner, Problem
@@ -145,8 +145,7 @@ class ScoreLearner(Learner):
     scores: np.ndarray
 
     def probabilities(self, available: np.ndarray, context: np.ndarray, out: np.ndarray) -> None:
-        for arm in range(self.n_arms):
-            out[arm] = self.scores[arm]
+        copy_into(out, self.scores)
         share_among_best(out, available)
 
 

@@ -68,13 +68,8 @@ class PredictiveSampling(Policy):
     def __post_init__(self) -> None:
         super().__post_init__()
         for key, (low, high) in _RANGES.items():
-            given = getattr(self, key)
-            values = chains.numbers(f"{self.name}: {key}", given)
-            if values.ndim > 1 or not values.size or isinstance(given, bool):
-                raise InputError(f"{self.name}: {key} is one number, or one for each arm.")
-            if not ((low <= values) & (values <= high)).all():
-                raise InputError(f"{self.name}: {key} must be from {low:g} to {high:g}.")
-            object.__setattr__(self, key, tuple(values.tolist()) if values.ndim else float(values))
+            plain = chains.one_or_each(f"{self.name}: {key}", getattr(self, key), low, high)
+            object.__setattr__(self, key, plain)
 
     def has(self, trait: Trait) -> bool:
         if trait is Trait.NEW_ARMS:

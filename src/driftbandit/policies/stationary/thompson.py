@@ -25,6 +25,7 @@ class Thompson(Policy):
 
     name = "thompson"
     traits = Trait.BOUNDED | Trait.LIVE | Trait.NEW_ARMS
+    lifted_by = (Trait.BOUNDED, "noise")
 
     noise: float | None = parameter(at_least=1e-12)
     prior_mean: float = parameter(0.5)
@@ -34,9 +35,6 @@ class Thompson(Policy):
         super().__post_init__()
         if self.noise is None and self.settings():
             raise InputError("thompson: prior_mean and prior_spread apply only with noise.")
-
-    def has(self, trait: Trait) -> bool:
-        return self.noise is None if trait is Trait.BOUNDED else super().has(trait)
 
     def learner(self, problem: Problem) -> Learner:
         parts = full_memory(problem.n_arms), posterior_table(problem.n_arms)

@@ -151,11 +151,6 @@ class BobLearner(WrapperLearner):
     seen: int = 0  # rewards in this block
     total: float = 0.0
 
-    def update(self, arm: int, reward: float) -> None:
-        self.rounds += 1
-        self.base.update(arm, reward)
-        self.after_reward(arm, reward)
-
     def after_reward(self, arm: int, reward: float) -> None:
         self.seen += 1
         self.total += reward

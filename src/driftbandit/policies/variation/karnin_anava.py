@@ -71,11 +71,6 @@ class KarninAnavaLearner(Learner):
             out[arm] = self.chance(arm)
         restrict(out, available)
 
-    def select(self) -> int:
-        arm = 0 if self.rng.uniform() < self.chance(0) else 1
-        self.shares[arm] = self.chance(arm)
-        return arm
-
     def update(self, arm: int, reward: float) -> None:
         self.rounds += 1
         self.learn(arm, reward, self.chance(arm), self.rounds - 1, self.context)

@@ -28,13 +28,11 @@ class Rexp3(Policy):
 
     name = "rexp3"
     traits = WEIGHT_TRAITS | Trait.RESTARTS
+    lifted_by = (Trait.HORIZON, "batch")
     exclusive = (("batch", "variation"),)
 
     variation: float | None = parameter(at_least=0, told=True)
     batch: int | None = parameter(at_least=1)
-
-    def has(self, trait: Trait) -> bool:
-        return self.batch is None if trait is Trait.HORIZON else super().has(trait)
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         k, t = problem.n_arms, problem.horizon

@@ -6,6 +6,7 @@ import numpy as np
 
 from driftbandit.errors import InputError, whole_number
 from driftbandit.kernel import lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.limits import MAX_HORIZON
 from driftbandit.scenarios.scenario import Scenario, World
 
@@ -54,8 +55,7 @@ class ExamplesWorld(World):
 
     def advance(self, round: int) -> None:
         self.answer = self.answers[round]
-        for j in range(self.context.shape[1]):
-            self.context[0, j] = self.contexts[round, j]
+        copy_into(self.context, self.contexts[round])
 
     def draw(self, arm: int) -> float:
         return 1.0 * (arm == self.answer)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from driftbandit.kernel import lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.kernel.state import Scratch
 from driftbandit.policies.contextual.classes.oracle import Oracle, common_fields
 from driftbandit.policies.contextual.classes.rules import hot_feature
@@ -35,10 +36,8 @@ class FiniteOracle(Oracle):
         self.length += 1
         if self.length % len(running) == 0:  # a checkpoint every so often keeps memory small
             checkpoint = self.length // len(running)
-            for cell in range(len(running)):
-                self.counts[checkpoint, cell] = self.running_counts[cell]
-                for other in range(running.shape[1]):
-                    self.sums[checkpoint, cell, other] = running[cell, other]
+            copy_into(self.counts[checkpoint], self.running_counts)
+            copy_into(self.sums[checkpoint], running)
 
     def load(self, start: int, stop: int, first: int) -> int:
         cells, each = len(self.running), 1.0 / (stop - start)
@@ -72,9 +71,7 @@ class FiniteOracle(Oracle):
             self.totals[index] = 0.0
             for cell in range(len(rule)):
                 self.totals[index] += work[cell, self.rules[index, cell]]
-        best = self.highest(self.totals)
-        for cell in range(len(rule)):
-            rule[cell] = self.rules[best, cell]
+        copy_into(rule, self.rules[self.highest(self.totals)])
 
     def highest(self, scores: np.ndarray) -> int:
         """The place of the highest score, drawn evenly among ties."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from driftbandit.kernel import inline, lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.kernel.state import Scratch
 
 _TOLERANCE = 1e-6
@@ -63,8 +64,7 @@ class Mixtures:
                 self.weights[i] += weight
                 return
         i = self.starts[m + 1]
-        for j in range(len(rule)):
-            self.rules[i, j] = rule[j]
+        copy_into(self.rules[i], rule)
         self.weights[i], self.starts[m + 1] = weight, i + 1
 
     def solve(self, m: int, oracle: Any, end: int, floor: float, psi: float) -> float:

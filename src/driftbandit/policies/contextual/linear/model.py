@@ -7,9 +7,10 @@ import numpy as np
 
 from driftbandit.kernel import lean_kernel
 from driftbandit.kernel.classes import saved_as
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.kernel.state import Scratch
 from driftbandit.parameters import parameter
-from driftbandit.policies.contextual.algebra import check_room, copy
+from driftbandit.policies.contextual.algebra import check_room
 from driftbandit.policies.contextual.linear.ridge import NO_MODEL
 from driftbandit.policies.contextual.outliers import FIRST_LIMIT, SizeLimit, largest_size
 from driftbandit.policies.learner import Learner, Problem
@@ -65,7 +66,7 @@ class LinearLearner(Learner):
     def read(self, context: np.ndarray, arm: int) -> int:
         """Put the arm's features in `x`, and give the number of its model."""
         self.x[0] = 1.0
-        copy(context[arm if self.one_model else 0], self.x)
+        copy_into(self.x, context[arm if self.one_model else 0])
         return 0 if self.one_model else arm
 
     def regress(self, arm: int, reward: float, context: np.ndarray) -> None:

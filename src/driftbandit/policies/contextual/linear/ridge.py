@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from driftbandit.kernel import lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.kernel.state import ArmNumbers, PerArm, Scratch
 from driftbandit.policies.contextual.algebra import (
-    copy,
     diagonals,
     dot,
     factorise,
@@ -58,7 +58,7 @@ class Ridge:
         return accurate
 
     def whiten(self, model: int) -> None:
-        copy(self.totals[model], self.whitened[model])
+        copy_into(self.whitened[model], self.totals[model])
         solve_lower(self.factors[model], self.whitened[model])
 
 
@@ -80,7 +80,7 @@ class WindowedRidge(Ridge):
             oldest, self.features[slot], self.rewards[slot], -1.0
         )
         self.models[slot], self.rewards[slot] = model, reward
-        copy(x, self.features[slot])
+        copy_into(self.features[slot], x)
         self.slot = (slot + 1) % self.window
         if not accurate or self.slot == 0:  # removals leave rounding errors behind
             self.rebuild()

@@ -101,14 +101,12 @@ class SlidingWindowLinUcb(UcbPolicy):
 
     name = "sw-lin-ucb"
     traits = UcbPolicy.traits | Trait.HORIZON
+    lifted_by = (Trait.HORIZON, "window", "delta")
     exclusive = (("window", "variation"),)
 
     window: int | None = parameter(at_least=1, at_most=MAX_WINDOW)
     variation: float | None = parameter(at_least=0, told=True)
     delta: float | None = parameter(above=0, below=1)
-
-    def has(self, trait: Trait) -> bool:
-        return not (self.window and self.delta) if trait is Trait.HORIZON else super().has(trait)
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         tuned = math.ceil(min(memory_length(problem, self.variation), problem.horizon))
@@ -138,14 +136,12 @@ class DiscountedLinUcb(UcbPolicy):
 
     name = "d-lin-ucb"
     traits = UcbPolicy.traits | Trait.HORIZON
+    lifted_by = (Trait.HORIZON, "discount")
     exclusive = (("discount", "variation"),)
 
     discount: float | None = parameter(above=0, at_most=1)
     variation: float | None = parameter(at_least=0, told=True)
     delta: float = parameter(0.05, above=0, below=1)
-
-    def has(self, trait: Trait) -> bool:
-        return self.discount is None if trait is Trait.HORIZON else super().has(trait)
 
     def tuning(self, problem: Problem) -> dict[str, Any]:
         return {"discount": self.discount or 1 - 1 / max(memory_length(problem, self.variation), 2)}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftbandit.kernel import lean_kernel
+from driftbandit.kernel.numerics import copy_into
 from driftbandit.kernel.state import PerArm, Scratch
 from driftbandit.policies.contextual.algebra import diagonals, dot
 
@@ -63,8 +64,7 @@ class Filters:
         Merely to stop the drift at a cap would freeze collinear features, which stay at the cap.
         """
         covariance = self.covariances[model, speed]
-        for j in range(len(covariance)):
-            self.gain[j] = covariance[i, j]
+        copy_into(self.gain, covariance[i])
         variance = covariance[i, i] * covariance[i, i] / (covariance[i, i] - self.prior)
         self.correct(model, speed, target - self.means[model, speed, i], variance)
 
@@ -80,11 +80,8 @@ class Filters:
     def adopt(self, speed: int, source: int) -> None:
         """Make one speed's filters copies of another's."""
         for model in range(len(self.means)):
-            own, other = self.covariances[model, speed], self.covariances[model, source]
-            for i in range(len(own)):
-                self.means[model, speed, i] = self.means[model, source, i]
-                for j in range(len(own)):
-                    own[i, j] = other[i, j]
+            copy_into(self.means[model, speed], self.means[model, source])
+            copy_into(self.covariances[model, speed], self.covariances[model, source])
 
     def recast(self, i: int, shift: float, stretch: float) -> None:
         """Keep the same forecasts, now that feature i's old value is shift + stretch · new."""
