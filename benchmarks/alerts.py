@@ -6,7 +6,6 @@ Usage: python benchmarks/alerts.py [steady] [swings] [late] [outages] [shop]
 import sys
 
 import numpy as np
-import traffic_families as families
 
 import driftbandit as db
 
@@ -85,14 +84,14 @@ def raised(alerts):
     return [(place, alert) for place, alert in alerts if not alert.recovered]
 
 
-def steady(rng, n=50_000, runs=4):
-    print(f"{'steady rewards':24}false alerts a million: uniform  tracker")
+def steady(rng, n=50_000, runs=5):
+    print(f"{'steady rewards':24}false alerts in {n * runs:,}: uniform  tracker")
     for name, draw in STEADY.items():
         counts = [
-            sum(len(play(draw(rng, (n, 3)), policy)[0]) for _ in range(runs))
+            sum(len(raised(play(draw(rng, (n, 3)), policy)[0])) for _ in range(runs))
             for policy in ("uniform", "tracker")
         ]
-        print(f"{name:24}{1e6 * counts[0] / n / runs:31.0f}{1e6 * counts[1] / n / runs:9.0f}")
+        print(f"{name:24}{counts[0]:32}{counts[1]:9}")
 
 
 def swings(rng, n=30_000, runs=3):
@@ -107,17 +106,31 @@ def swings(rng, n=30_000, runs=3):
         print(f"{name:24}{counts[0] / runs:27.1f}{counts[1] / runs:9.1f}")
 
 
-def late(rng, runs=12):
+def draw_shop(rng, days, visits, delay, nightly):
+    """Each visit's time, level and report. The level has a day, a week, good days and sales."""
+    times = np.sort(rng.uniform(0, days * DAY, days * visits))
+    day = (times // DAY).astype(int)
+    level = 1 + rng.uniform(0.1, 0.4) * np.sin(2 * np.pi * (times / DAY - rng.random()))
+    level *= (1 + rng.uniform(-0.25, 0.25) * (day % 7 >= 5)) * rng.lognormal(0, 0.15, days)[day]
+    level *= np.where(np.convolve(rng.random(days) < 0.05, [1, 1])[day], 2.5, 1)
+    reported = times + delay * rng.lognormal(0, 1, len(times))
+    return times, level[:, None], (reported // DAY + 1) * DAY + 2 * HOUR if nightly else reported
+
+
+def late(rng, runs=40, days=30):
     counts = []
-    for _ in range(runs):
-        world = families.steady(rng)
-        counts.append(
-            len(play(world.rewards, "tracker", world.times, world.reported, world.silent)[0])
-        )
-    print(f"Shops with swings, sales and late or nightly orders. False alerts in each: {counts}")
+    for run in range(runs):
+        delay = np.exp(rng.uniform(np.log(120), np.log(8 * HOUR)))
+        times, level, reported = draw_shop(rng, days, 3000, delay, nightly=run % 2)
+        rates = level * rng.uniform(0.03, 0.1) * np.r_[1, rng.uniform(0.65, 0.96, 2)]
+        rewards = (coin if run % 3 else revenue)(rates)(rng, rates.shape)
+        counts.append(len(raised(play(rewards, "tracker", times, reported, True)[0])))
+    print(
+        f"False alerts in {runs} shops of {days} days, with swings and late orders: {sum(counts)}"
+    )
 
 
-def outages(rng, runs=10, usual_length=4000):
+def outages(rng, runs=20, usual_length=4000):
     print(f"{'outage':24}alerted   median rewards to alert   one alert and one recovery")
     for name, (usual, failing, length, other) in OUTAGES.items():
         delays, clean = [], 0
@@ -134,17 +147,15 @@ def outages(rng, runs=10, usual_length=4000):
         print(f"{name:24}{len(delays) / runs:7.0%}{delay:26.0f}{clean / runs:29.0%}")
 
 
-def shop(rng, runs=4, days=14):
+def shop(rng, runs=10, days=14):
     """The leader of three converts 6% of 5,000 visits a day, until it keeps only a part of that."""
     print(f"{'in a shop':32}alerted   median hours to alert   other alerts")
     for kept, nightly in ((0.0, False), (0.0, True), (0.5, False), (0.5, True)):
         delays, others = [], 0
         for _ in range(runs):
-            times = families.arrivals(rng, 5000 * days, days)
-            rates = families.usual_level(rng, times)[:, None] * [0.06, 0.05, 0.045]
+            times, level, reported = draw_shop(rng, days, 5000, 600, nightly)
+            rates = level * [0.06, 0.05, 0.045]
             rates[times > (began := rng.uniform(8, 9) * DAY), 0] *= kept
-            reported = times + 600 * rng.lognormal(0, 1, len(times))
-            reported = (reported // DAY + 1) * DAY + 2 * HOUR if nightly else reported
             alerts, _ = play(coin(rates)(rng, rates.shape), "tracker", times, reported, True)
             late = [(times[place - 1] - began, alert.arm) for place, alert in alerts]
             found = [delay / HOUR for delay, arm in late if arm == "arm 0" and delay > 0][:1]

@@ -28,13 +28,14 @@ from driftbandit.kernel import inline
 from driftbandit.kernel.state import record_dtype
 
 # All evidence is in nats.
-CHANGED, LATE = 13.0, 10.0  # of a step. Where outcomes are late, there are fewer to try
+CHANGED, LATE = 14.0, 10.0  # of a step. Where outcomes are late, there are fewer to try
 RETURNED = 8.0  # of one back to the mean that an alert left
 STAYED, FOLLOWED = 5.0, -3.0  # that the other arms did not take a steep step too
-APART, EXPECTED = 10.0, 6.0  # of a step against the other arms: anywhere, and where one was likely
+EXPECTED = 6.0  # of a step against the other arms, where one was likely
 STEEP, ABRUPT = 0.04, 0.15  # for each trial
 COLLAPSED, KEPT = 0.2, 0.3  # the lesser of two means, as a part of the greater
-PATIENCE = 400  # decisions at least, for which a steep step waits for news of the other arms
+FEW_ARMS = 4  # more take turns to be compared within periods, so that the time stays linear
+PATIENCE = 400  # trials at least, for which a steep step waits for news of the other arms
 USUAL, MOST, SURPRISED = 0.8, 5.0, 4.0  # surprise: an outcome's, and a run's that calls for a look
 OPEN, SWING, OWN = range(3)
 
@@ -61,7 +62,7 @@ STRETCH = record_dtype(
 @inline
 def is_surprised(own: Any, value: float) -> bool:
     """A CUSUM of an arm's outcomes. A period that ends when it says so dates an outage well."""
-    if own.count == 0.0:
+    if own.count < (LEAST if math.isnan(own.earlier) else 1.0):
         return False
     ratio = (value - own.level) ** 2 / (own.variance + 1e-12 * own.level**2 + 1e-300)
     own.surprise = max(own.surprise + min(math.log1p(ratio), MOST) - USUAL, 0.0)
@@ -84,6 +85,7 @@ def scan(
     periods, is_silent, arms = evidence.periods, evidence.is_silent(), len(stretches)
     cells, base = read(evidence, delays, metric, now), 0.0
     base, found = evidence.silence[metric] if is_silent else base, False
+    needed = LATE if is_late else CHANGED
     for arm in range(arms):
         # Until a period is complete, it holds only the quick outcomes.
         is_ripe = not (is_silent and delays.tails[arm] > 0.2 and delays.counts[arm])
@@ -105,12 +107,14 @@ def scan(
         _describe(own, rest if rest.count >= LEAST else whole, base)
         step = likeliest_step(sums, first + is_mixed, earlier, own.alerted)
         is_back, verdict = goes_back(step.before, step.after, earlier), OWN
-        if step.evidence >= (RETURNED if is_back else LATE if is_late else CHANGED):
+        if step.evidence >= (RETURNED if is_back else needed):
             if arms > 1:
                 verdict = _judge(cells, periods, stretches, arm, step, is_back, is_late, is_silent)
             own.swings += verdict == SWING
+        elif arms > FEW_ARMS and arm != periods.count % arms:
+            continue
         elif own.start > own.own_start or own.first > own.own_first or step.evidence > STAYED:
-            step = _step_apart(cells, periods, stretches, arm, metric, first, earlier)
+            step = _step_apart(cells, periods, stretches, arm, metric, first, earlier, needed)
             is_back = goes_back(step.before, step.after, earlier)
             verdict = OWN if step.evidence else OPEN
             own.swings -= verdict == OWN and step.split == first
@@ -145,7 +149,8 @@ def _judge(
         swings += stretches[other].swings
     lesser, greater = (before, after) if abs(before.mean) < abs(after.mean) else (after, before)
     spare = COLLAPSED * abs(greater.mean) - abs(lesser.mean)
-    is_drastic, is_back = spare > 1.5 * error_of(lesser) * min(swings, 1), is_back and not swings
+    margin = (1.5 if is_prompt else 1.0) * error_of(lesser) + 1.5 * COLLAPSED * error_of(greater)
+    is_drastic, is_back = spare > margin * min(swings, 1), is_back and not swings
     if is_prompt and strength > ABRUPT and (is_drastic or is_back):
         return OWN  # whichever other arms have done the same
     if not (spare > 0.0 or is_back) and (is_late or strength < STEEP):
@@ -166,7 +171,8 @@ def _judge(
     if odds > (1.0 if is_back else 2.0 * STAYED if swings and not is_drastic else STAYED):
         return OWN
     for period in range(step.split, periods.count):
-        waited += periods.spans[period].shown
+        for other in range(len(stretches)):
+            waited += cells[N, period, other]
     if odds > FOLLOWED and waited < PATIENCE + 60.0 / strength + 4.0 * after.count * (spare > 0.0):
         return OPEN
     # The others have too little traffic to tell. A first swing is unlikely to be very steep.
@@ -177,7 +183,7 @@ def _judge(
 @routine
 def _stayed(before: Span, after: Span, step: Step, is_drastic: bool) -> float:
     """The log likelihood ratio of another arm's staying, to its having taken the step too."""
-    if before.count == 0.0 or after.count == 0.0:
+    if after.count == 0.0 or (before.count == 0.0 and abs(step.after.mean) > abs(step.before.mean)):
         return 0.0
     # A swing may add to every mean or scale it. The smaller of the two is the harder to rule out.
     was, now = step.before, step.after
@@ -190,7 +196,7 @@ def _stayed(before: Span, after: Span, step: Step, is_drastic: bool) -> float:
         low, high = (after, before) if abs(now.mean) < abs(was.mean) else (before, after)
         kept = abs(low.mean) - KEPT * abs(high.mean)
         surely = abs(low.mean) - KEPT * max(abs(high.mean), abs(was.mean), abs(now.mean))
-        square = kept * abs(kept) / (1.0 / low.count + KEPT**2 / high.count)
+        square = kept * abs(kept) / (1.0 / low.count + KEPT**2 / max(high.count, 1e-9))
         return 0.5 * max(square, surely * abs(surely) * low.count) / variance
     trials = before.count * after.count / (before.count + after.count)
     return trials * swing * (0.5 * swing - after.mean + before.mean) / variance
@@ -205,6 +211,7 @@ def _step_apart(
     metric: int,
     latest: int,
     earlier: float,
+    needed: float,
 ) -> Step:
     """A step since the arm's own last change that shows within periods. Or one of no evidence."""
     first, end = _place(periods, stretches[arm].own_start, stretches[arm].own_first), periods.count
@@ -221,11 +228,11 @@ def _step_apart(
         before, after = span_of(sums, first, split - 1), span_of(sums, split, end)
         step = Step(0.5 * apart * apart / variance, split, before, after)
         is_likely = split == latest or goes_back(before, after, earlier)
-        needed = EXPECTED if is_likely and stretches[arm].swings <= 1 else APART
+        least = EXPECTED if is_likely and stretches[arm].swings <= 1 else needed
         # The arm's own rewards must have moved about as far. Otherwise another arm's did.
         moved = (after.mean - before.mean) * gaps[end, 4] / gaps[end, 0]
         is_own = 0.5 * apart * apart < apart * moved < 2.0 * apart * apart
-        best = step if is_own and step.evidence > max(needed, best.evidence) else best
+        best = step if is_own and step.evidence > max(least, best.evidence) else best
     return best
 
 

@@ -103,12 +103,11 @@ class ChangeLog:
                     move.after, move.error = float(stretch["level"]), float(stretch["error"])
 
     def listed(self, segment: str | None = None) -> list[Change]:
-        """Those of one segment include those of all."""
+        """A segment has only its own, since the overall mean can move without it."""
         return [
             move.change(move.is_undone)
             for move in self.moves
-            if (None in (segment, move.segment) or move.segment == segment)
-            and (move.is_told or not move.is_undone)
+            if segment in (None, move.segment) and (move.is_told or not move.is_undone)
         ]
 
 

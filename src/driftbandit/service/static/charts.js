@@ -6,9 +6,9 @@ const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00
 const OTHERS = "#a6a6a6";
 const LEGEND_LETTERS = 24;
 // By the milliseconds between labels.
-const TIME_FORMATS = [[999, "%H:%M:%S.%L"], [59_999, "%H:%M:%S"], [86_399_999, "%H:%M<br>%b %-d"], [null, "%b %-d<br>%Y"]]
+const TIME_FORMATS = [[999, "%M:%S.%L"], [59_999, "%H:%M:%S"], [86_399_999, "%H:%M<br>%b %-d"], [null, "%b %-d<br>%Y"]]
   .map(([longest, value]) => ({ dtickrange: [null, longest], value }));
-const LABEL_PIXELS = 110;
+const LABEL_PIXELS = 85;
 let colors = new Map();
 
 // Gives each of the first few arms a colour. An arm keeps its colour while it stays among them.

@@ -41,9 +41,12 @@ function fillTable(id, titles, rows) {
   element(id).replaceChildren(make("thead", {}, headings), make("tbody", {}, ...rows.map(row)));
 }
 
-function headline({ winner, leader, status }) {
+// The best so far may be no likelier to be the best than the rest together.
+const isLikely = (result) => result?.chance_best >= 0.5;
+
+function headline({ winner, leader, status }, result) {
   if (winner != null) return `Ship ${winner}`;
-  return HEADLINES[status] ?? (leader == null ? "No result yet" : `${leader} leads so far`);
+  return HEADLINES[status] ?? (leader == null ? "No result yet" : isLikely(result) ? `${leader} leads so far` : "Too close to call");
 }
 
 function showResults({ arms, results, settings }) {
@@ -71,8 +74,8 @@ function showResults({ arms, results, settings }) {
   const against = [quantity(settings), ...metrics].map((metric) => `${metric} vs baseline`);
   fillTable("comparison", ["Arm", "Chance of being best", `Mean ${quantity(settings)}`, ...against, settings.sticky_for ? "Users" : "Trials"], rows);
   element("comparison").hidden = leader == null;
-  element("headline").textContent = headline(results);
-  const start = `${headline(results)}: `;
+  element("headline").textContent = headline(results, all[0]?.result);
+  const start = `${element("headline").textContent}: `; // which the text may repeat
   const text = results.text.startsWith(start) ? results.text.slice(start.length) : null;
   element("verdict").textContent = text?.match(/^(it|no outcomes) /) ? text[0].toUpperCase() + text.slice(1) : results.text;
   const rest = all.length - shown.length;
@@ -86,15 +89,15 @@ export function showSegments(segments, { segments: all, settings }, address) {
   const rows = segments.map(([name, { leader, winner, baseline, arms }]) => {
     const result = own(arms, leader);
     const link = [make("a", { href: address(name) }, name)];
-    if (!result) return [link, [UNKNOWN], [UNKNOWN], [UNKNOWN]];
+    if (!isLikely(result)) return [link, [result ? "too close to call" : UNKNOWN], ["–"], ["–"], ["–"]];
     const others = Object.keys(arms).filter((arm) => arm !== baseline);
     const [rival = baseline] = leader === baseline ? others.sort((a, b) => arms[b].chance_best - arms[a].chance_best) : [];
     const gap = leader === baseline ? reversed(arms[rival]) : result;
-    const lead = [...difference(gap.difference, gap, settings.minimize ? -1 : 1, arms[rival].mean), note(`against ${rival}`)];
-    return [link, [make("bdi", {}, leader), ...(winner == null ? [] : [tag("winner", "good")])], [chance(result.chance_best)], lead];
+    const lead = difference(gap.difference, gap, settings.minimize ? -1 : 1, arms[rival].mean);
+    return [link, [make("bdi", {}, leader), ...(winner == null ? [] : [tag("winner", "good")])], [chance(result.chance_best)], [make("bdi", {}, rival)], lead];
   });
   const title = rows.length < all.length ? `Segment (the first ${rows.length} of ${whole(all.length)})` : "Segment";
-  fillTable("by-segment", [title, "Leader", "Chance of being best", "Lead"], rows);
+  fillTable("by-segment", [title, "Leader", "Chance of being best", "Against", "Difference"], rows);
   element("by-segment").parentNode.hidden = !rows.length;
 }
 
