@@ -124,9 +124,8 @@ def features(folder):
                 for decide in ("service", "local")
             }
             steps = {way: partial(use.step, handle, rates) for way, handle in handles.items()}
-            print(
-                f"{name:26}{''.join(map('{:9,.0f}'.format, microseconds(steps, 150, 3).values()))}"
-            )
+            found = microseconds(steps, 150, 3)
+            print(f"{name:26}{found['service']:9,.0f}{found['local']:9,.0f}", flush=True)
 
 
 def bandits(folder, count=10_000):

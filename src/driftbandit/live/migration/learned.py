@@ -109,9 +109,9 @@ def _fill_history(state: State, old: dict[str, Any], arrays: Arrays) -> None:
     levels = [-level for level, spans in enumerate(history["ends"]) for _ in spans]
     order = np.lexsort((range(len(ends)), [*levels, 1]))
     ends = np.maximum.accumulate(np.minimum(ends, state.time)[order]).tolist()
-    # It did not say when its first span began, but a decision that expired was so long before.
-    began = min(ends[0], state.oldest, 2 * ends[0] - ends[:2][-1])
-    began = min(began, state.time - 2 * state.expire_after) if state.counts.expired else began
+    # It did not say when its first span began. A lone one with expiries is taken as complete.
+    began = min(state.oldest, 2 * ends[0] - ends[:2][-1])
+    began -= 2 * state.config.window * (len(ends) == 1 and state.counts.expired > 0)
     shown, *sums = (tallies[name][order] for name in ("decisions", "outcomes", "total", "squares"))
     with stream.editing() as observer:
         evidence = observer.evidence
