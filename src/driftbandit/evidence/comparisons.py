@@ -42,9 +42,13 @@ class Cells:
     missing: np.ndarray  # the part of the outcomes that is allowed for, but has not come
     offered: np.ndarray
     base: float
-    width: float  # of the rewards' range
+    extremes: tuple[float, float]  # of the rewards
     tails: np.ndarray  # by arm: how much more may yet come, as a part of its mean
     outcomes: np.ndarray  # by arm: those that showed its delays
+
+    @property
+    def width(self) -> float:
+        return self.extremes[1] - self.extremes[0]
 
     def where(self, kept: Any) -> "Cells":
         values = [getattr(self, field.name) for field in fields(self)]
@@ -116,12 +120,12 @@ def cells_of(strata: Sequence[Evidence], delays: Delays, metric: int, now: float
     ends = [
         end for e in strata for end in (e.least[metric], e.greatest[metric]) if np.isfinite(end)
     ]
-    width = float(np.ptp([*ends, *[base] * silent])) if ends else 0.0
+    ends += [base] * (silent or not ends)
     tails = np.zeros(len(delays.tails) - 1)
     if silent and len(columns[0]):
         is_young = now - columns[0].min() < min(WEEK, first.window)
         tails = np.where(delays.counts > 0, delays.tails, UNKNOWN * is_young)[:-1]
-    found = Cells(*columns, base, width, tails, delays.counts[:-1])  # type: ignore[call-arg, arg-type]
+    found = Cells(*columns, base, (min(ends), max(ends)), tails, delays.counts[:-1])  # type: ignore[call-arg, arg-type]
     found.clustered = found.clustered * _repeat_factor(found, strata, metric)
     return found.where(found.starts.argsort(kind="stable"))
 

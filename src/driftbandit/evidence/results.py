@@ -104,7 +104,8 @@ def _gain_to_come(cells: Cells) -> float:
 def _compared(cells: Cells, other: int) -> list[tuple[float | None, float, float, float | None]]:
     """Each arm's difference, its interval, and its mean had it had all the traffic."""
     found, level = standardised(cells, other)
-    rows = np.column_stack([found.value, found.low, found.high, level + found.value]).tolist()
+    means = np.clip(level + found.value, *cells.extremes)
+    rows = np.column_stack([found.value, found.low, found.high, means]).tolist()
     return [tuple(None if math.isnan(x) else x for x in row) for row in rows]  # type: ignore[misc]
 
 
@@ -181,6 +182,9 @@ def _conclusion(
         text = f"{leader} and {rival} have not run together, so they cannot be compared."
         return "apart", text, None
     lead = f"{leader} leads {rival} by {_number(gap)}"
+    if verdict.leads[verdict.rival] < 0:
+        lead = f"{leader} has the surer record, though {rival} is ahead by {_number(gap)}"
+        least, most = -most, -least
     lead += f" (from {_number(least)} to {_number(most)})" if math.isfinite(least) else ""
     if exception := _other_leader(experiment, verdict.leader):
         text = f"The best arm differs by segment: {exception}, though {leader} leads overall."

@@ -30,12 +30,13 @@ from driftbandit.live.state.state import State
 from driftbandit.live.state.stored import StoredJournal
 from driftbandit.live.stats import View, experiment
 from driftbandit.protocol.events import Event
-from driftbandit.protocol.requests import LocalDecision, RankingRequest, Situation
+from driftbandit.protocol.requests import LocalDecision, Situation
 from driftbandit.protocol.results import Decision, Ranking, Results, Stats, Timeline
 from driftbandit.protocol.routing import Measure, Routing, Send
 from driftbandit.protocol.settings import ConfigureKeywords, SettingKeywords
 from driftbandit.protocol.values import (
     MAX_BATCH,
+    MAX_LIVE_ARMS,
     MAX_TEXT,
     Flag,
     Names,
@@ -196,14 +197,18 @@ class Bandit:
         were not needed can be left alone; and there are only as many as there are arms. A `key`
         keeps the first position.
         """
-        asked = RankingRequest.of({"n": n, "fallback": fallback})
-        with self._writing() as journal:
-            checker = RequestChecker(journal)
-            accepted = checker.check_fields(
-                {"context": context} | request, ranking=(asked.n, asked.fallback)
-            )
-            checker.accept(size := size_of_ranking(accepted, asked.n, asked.fallback))
-            return Ranking(self._decider.decide(accepted, size, asked.fallback))
+        n, journal = whole_number("n", n, 1, MAX_LIVE_ARMS), self._journal
+        fallback = fallback if type(fallback) is bool else checked("fallback", Flag, fallback)
+        with journal.transaction:
+            if journal.read_clock():
+                catch_up(journal)
+            checker, request["context"] = RequestChecker(journal), context
+            accepted = checker.check_fields(request, ranking=(n, fallback))
+            checker.accept(size := size_of_ranking(accepted, n, fallback))
+            ranking = Ranking(self._decider.decide(accepted, size, fallback))
+        if journal.state.learning.alerts:
+            journal.notify()
+        return ranking
 
     def call(
         self, send: Send, attempts: int = 2, *, metrics: Measure | None = None, **request: Any
@@ -216,7 +221,7 @@ class Bandit:
         """
         journal = self._journal
 
-        def settings() -> dict[str, Any]:
+        def settings() -> Mapping[str, Any]:
             return vars(journal.state.settings)
 
         return Routing(self, settings, send, attempts, metrics, request, journal.durable).run()

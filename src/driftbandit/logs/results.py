@@ -65,7 +65,7 @@ def tabulated(
 def results_in(log: Log, experiment: Experiment, baseline: str | None = None) -> Results:
     """The results, with times as the log has them."""
     baseline = baseline or experiment.baseline or _baseline(experiment)
-    found = results_of(_Logged(**vars(experiment) | {"baseline": baseline}, log=log))
+    found = results_of(replace(_Logged(**vars(experiment), log=log), baseline=baseline))
     return found if log.times.calendar else replace(found, days_needed=None)
 
 

@@ -100,7 +100,7 @@ def decode(sequence: int, row: Sequence[Any]) -> Event:
         raise UnknownEvent(f"It has a field that is unknown ({error}).") from None
 
 
-def dump_details(details: Details) -> dict[str, Any] | None:
+def dump_details(details: tuple[Any, ...]) -> dict[str, Any] | None:
     if details is PLAIN:
         return None
     return {

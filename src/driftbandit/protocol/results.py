@@ -64,7 +64,7 @@ class Change:
     If `kind` is "mean", it was the arm's mean reward, or its mean of a `metric` with a guardrail.
     If "lead", it was its share of traffic. If "guardrail", `before` is the limit that it broke.
     In `Stats.changes`, `recovered` says that it has since gone back. In an alert, it says that this
-    is the way back. Without a `segment`, it happened in all of them.
+    is the way back. Without a `segment`, it is of all the traffic together.
     """
 
     kind: str

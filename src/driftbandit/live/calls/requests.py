@@ -32,6 +32,7 @@ from driftbandit.protocol.values import (
 
 MAX_CELLS = 100_000  # segments times arms
 MAX_SEGMENT_BYTES = 2**29  # of all their learners
+_FIELDS = DecisionRequest.model_fields.keys()
 _NONE: dict[str, Any] = {}  # never changed, so that most calls need make no dictionary
 
 
@@ -128,9 +129,7 @@ class RequestChecker:
         return request
 
     def check_fields(self, fields: Any, **more: Any) -> Request:
-        if not (
-            isinstance(fields, Mapping) and fields.keys() <= DecisionRequest.model_fields.keys()
-        ):
+        if not (isinstance(fields, dict | Mapping) and fields.keys() <= _FIELDS):
             DecisionRequest.of(fields)  # which says what is wrong
         return self.check(**fields, **more)
 

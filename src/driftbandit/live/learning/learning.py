@@ -187,8 +187,8 @@ class Learning:
         row = self.segments.by_name[name].number + 1 if name else SHARED
         guardrails.values[:] = values
         if guardrails.observe(guardrails.packed, row, arm, True):
-            for is_own, metric, *means in guardrails.news(row, arm):
-                what = self.setup.now, self.names[arm], *means
+            for is_own, metric, limit, mean, recovered in guardrails.news(row, arm):
+                what = self.setup.now, self.names[arm], limit, mean, recovered
                 self.alerts.append(Change("guardrail", *what, name if is_own else None, metric))
 
     def withdrawn(

@@ -45,7 +45,7 @@ class Differences:
     @cached_property
     def is_alone(self) -> list[bool]:
         """Whether each segment's own learner chooses among all the arms."""
-        return self.candidates.all(axis=1).tolist()
+        return [bool(row.all()) for row in self.candidates]
 
     def add_segment(self) -> None:
         tables = self.recent, self.evidence, self.separate, self.candidates

@@ -71,7 +71,7 @@ def dumped(kind: str, record: Any) -> Any:
 def loaded(kind: str, saved: Any) -> Any:
     if kind != PERSON or saved is None:
         return saved
-    terms = tuple(Term(load_decided(t[0]), *t[1:-1], tuple(t[-1])) for t in saved[0])
+    terms = tuple(Term._make((load_decided(t[0]), *t[1:-1], tuple(t[-1]))) for t in saved[0])
     return Person(terms, tuple(map(Order._make, saved[1])), *saved[2:])
 
 

@@ -22,7 +22,7 @@ from driftbandit.live.ledger.ledger import (
 )
 from driftbandit.live.state.state import State
 from driftbandit.protocol.codec import dump_details, load_details
-from driftbandit.protocol.events import PLAIN, SHARED, Decided, new
+from driftbandit.protocol.events import PLAIN, SHARED, Decided, Details, new
 from driftbandit.store.snapshots import Arrays, Snapshot
 
 # Sizes count a decision with a key, a context or metrics as `DETAILED` plain ones.
@@ -36,14 +36,16 @@ _OPEN, _REWARDED, _CANCELLED = range(3)
 class _Page:
     """A row's value is its probability and then its reward, and its place is among the kinds.
 
-    A kind is an arm and details, with the id and probability if the details are its own.
+    A kind is an arm and details, with the id and probability if the details are its own. Those are
+    a plain tuple, which the garbage collector soon stops scanning.
     """
 
     def __init__(self, columns: Iterable[Any] = (b"",) * 4) -> None:
-        self.times, self.values, self.places, self.statuses = self.columns = [
+        self.columns: list[Any] = [
             array(code, bytes(column))
             for code, column in zip(_COLUMNS.values(), columns, strict=True)
         ]
+        self.times, self.values, self.places, self.statuses = self.columns
         self.kinds: list[Any] = []
         self.shared: dict[Any, int] = {}  # the places of the kinds that are shared
         self.metrics: dict[int, Any] = {}
@@ -54,6 +56,9 @@ class _Page:
     def size(self) -> int:
         return len(self.times) + self.extra
 
+    def details(self) -> Iterator[Details]:
+        return (new(Details, kind[1]) for kind in self.kinds)
+
     def row_of(self, offset: int) -> int | None:
         if self.offsets is None:
             return offset if offset < len(self.times) else None
@@ -62,7 +67,7 @@ class _Page:
 
     def compacted(self) -> "_Page":
         times, values, places, statuses = (np.array(column) for column in self.columns)
-        is_needed = np.array([not (kind[1].fallback or kind[1].forced) for kind in self.kinds])
+        is_needed = np.array([not (one.fallback or one.forced) for one in self.details()])
         kept, self.shared = np.flatnonzero((statuses == _OPEN) & is_needed[places]), {}
         if 2 * len(kept) >= len(times):
             return self
@@ -103,7 +108,7 @@ class MemoryLedger(Ledger):
                 page.kinds.append((arm, details, None, None))
         else:
             place, page.extra = len(page.kinds), page.extra + DETAILED - 1
-            page.kinds.append((arm, details, id, probability))
+            page.kinds.append((arm, tuple(details), id, probability))
         page.times.append(time)
         page.values.append(probability)
         page.places.append(place)
@@ -135,6 +140,7 @@ class MemoryLedger(Ledger):
         if status != _OPEN:
             outcome = CANCELLED if status == _CANCELLED else page.metrics.get(offset, value)
         probability = probability or (value if status == _OPEN else 1.0)
+        details = new(Details, details) if id else details
         id = id or self.new_id(None, time, number)[1]
         return new(Decided, (time, id, number, arm, probability, details)), outcome
 
@@ -189,7 +195,7 @@ class MemoryLedger(Ledger):
                 new += people.popitem(last=False)[0] in keys
 
     def dump(self) -> Snapshot:
-        pages, arrays = [], {}
+        pages, arrays = [], dict[str, Any]()
         for index, page in self.pages.items():
             kinds = [(arm, dump_details(details), *rest) for arm, details, *rest in page.kinds]
             pages.append([index, page.extra, kinds, list(page.metrics.items())])
@@ -232,8 +238,9 @@ class MemoryLedger(Ledger):
                 del pages[index]
         while pages and (index := next(iter(pages))) < recent[0]:
             is_in_term = pages[index].times[-1] + state.config.window > now
-            has_keys = any(kind[1].key for kind in pages[index].kinds)
-            if (index + 1) * PAGE > state.expired_through or (has_keys and is_in_term):
+            if (index + 1) * PAGE > state.expired_through:
+                break
+            if is_in_term and any(details.key for details in pages[index].details()):
                 break
             del pages[index]
         for kind, seconds in lifetimes(state).items():

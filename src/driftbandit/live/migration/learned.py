@@ -109,9 +109,10 @@ def _fill_history(state: State, old: dict[str, Any], arrays: Arrays) -> None:
     levels = [-level for level, spans in enumerate(history["ends"]) for _ in spans]
     order = np.lexsort((range(len(ends)), [*levels, 1]))
     ends = np.maximum.accumulate(np.minimum(ends, state.time)[order]).tolist()
-    # It did not say when its first span began. A lone one with expiries is taken as complete.
-    began = min(state.oldest, 2 * ends[0] - ends[:2][-1])
-    began -= 2 * state.config.window * (len(ends) == 1 and state.counts.expired > 0)
+    # It did not say when its first span began, but that is old enough for the longest delay seen.
+    came = arrays.get("delays.arrivals", np.zeros((0, 1)))[: len(_EDGES)].any(axis=1)
+    longest = _EDGES[np.flatnonzero(came)].max(initial=0) * delays.get("longest", 0)
+    began = min(state.oldest, 2 * ends[0] - ends[:2][-1], 2 * state.time - 3 * longest - ends[0])
     shown, *sums = (tallies[name][order] for name in ("decisions", "outcomes", "total", "squares"))
     with stream.editing() as observer:
         evidence = observer.evidence
