@@ -58,13 +58,12 @@ nav:
       - routing.md
       - shop.md
       - traffic.md
-      - users.md
+      - late.md
       - store.md
   - Operations:
       - service.md
       - client.md
       - monitoring.md
-      - databases.md
       - runbook.md
   - Logs:
       - logs.md
