@@ -33,10 +33,11 @@ lowest: .venv/installed-dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# Byte-compiling every module of every dependency would take longer than installing them.
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[all,dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[all,dev]"
 	touch $@ .venv/installed

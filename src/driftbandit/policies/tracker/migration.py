@@ -1,5 +1,6 @@
 """Carries over what a Tracker of an earlier state version had learned."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -99,7 +100,7 @@ def _set_moments(
         model.pooled[name] = np.average(model.arms[name], weights=counts)
 
 
-MIGRATIONS = {
+MIGRATIONS: dict[int, Callable[..., TrackerLearner]] = {
     1: from_version_1,
     2: partial(with_other_models, _FROM_2),
     3: partial(with_other_models, _FROM_3),
