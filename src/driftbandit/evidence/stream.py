@@ -92,10 +92,13 @@ class Stream:
         return self._call(_untaught, self.packed, now, most)
 
     def replayed(self, now: float, most: int, for_good: bool = True) -> np.ndarray:
-        """All the settled trials, for a new learner."""
+        """The latest settled trials, for a new learner. Only the busiest arms' are cut short."""
         observer = self.view() if for_good else copy.deepcopy(self.view())
-        observer.evidence.periods.cells[..., column.TAUGHT] = observer.taught[:] = 0.0
-        return self._call(_untaught, pack(observer), now, most)
+        periods = observer.evidence.periods
+        periods.cells[..., column.TAUGHT] = observer.taught[:] = 0.0
+        trials = np.sort(periods.cells[: periods.count, :, column.TRIALS].sum(axis=0))
+        each = (most - trials.cumsum() + trials) / np.arange(len(trials), 0, -1)
+        return self._call(_untaught, pack(observer), now, max(int(each.max()), 1))
 
     def has_drifted(self, now: float) -> bool:
         return self._call(_has_drifted, self.packed, now)

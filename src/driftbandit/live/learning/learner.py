@@ -95,7 +95,7 @@ class LiveLearner:
         self.layout, self.started = layout(learner), setup.number
         self._adopt(learner, problem.horizon, setup.config.scaling, setup.number + 1)
         most = min(self.most_taught, problem.horizon // 2)
-        rows = self.stream.replayed(setup.now, max(most // setup.n_arms, 1))
+        rows = self.stream.replayed(setup.now, most)
         if not setup.config.contextual:
             return self.teach(rows)
         own = [example for example in setup.examples if self.segment in (None, example[4])]

@@ -464,7 +464,7 @@ class Learning:
         guardrails.make_room(len(self.segments.by_name))
         segments = self.pool, *self.segments.by_name.values()
         for segment in segments if guardrails.limits.size else ():
-            most = 200 if segment.name else 2000
+            most = len(self.names) * (200 if segment.name else 2000)
             for row in segment.stream.replayed(self.setup.now, most, for_good=False):
                 guardrails.values[:] = row[VALUES + 1 :]
                 guardrails.observe(guardrails.packed, segment.number + 1, int(row[ARM]), False)

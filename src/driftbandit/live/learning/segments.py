@@ -138,7 +138,7 @@ class Segments:
         self.stale.add(name)
         self.unreviewed += 1
         # Early evidence matters most. Later, a review is worth less and costs more.
-        if self.unreviewed < 8 + outcomes // 32 and self.unreviewed < 1024:
+        if self.unreviewed < 8 + outcomes // 32 and self.unreviewed < 512:
             return []
         if self.unreviewed < len(self.by_name) * self.setup.n_arms // 16:
             return []
