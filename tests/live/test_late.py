@@ -415,3 +415,36 @@ def test_a_warm_start_reads_silence_as_its_export_says(clock, sqlite, tmp_path):
         bandit.reward_many((decision.id, 1) for decision in bandit.choose_many(100)[::4])
         bandit.export(tmp_path / "log.csv")
     assert db.Bandit(["a"], warm_start=tmp_path / "log.csv").stats().arms["a"].estimate == 0.25
+
+
+@pytest.mark.parametrize("amount", [lambda _: 1, lambda rng: rng.uniform(20, 60)])
+def test_silence_counts_in_a_shop_whose_users_return(amount, clock):
+    rng, shop = random.Random(0), db.Bandit(["a", "b"], seed=0, sticky_for=7 * DAY, clock=clock)
+    for visit in range(7 * 1440):
+        clock.now += 60
+        arm = shop.choose(key=(user := rng.randrange(5000))).arm
+        if rng.random() < {"a": 0.01, "b": 0.1}[arm]:
+            shop.reward_key(user, amount(rng), idempotency_key=visit)
+        assert visit < 1440 or visit % 500 or shop.stats().default_reward == 0
+    assert shop.stats().arms["b"].share > 0.85
+
+
+def test_a_free_or_returned_order_does_not_change_what_silence_means(clock):
+    rng, shop = random.Random(0), db.Bandit(["a"], objective={"buy": 1, "back": -1}, clock=clock)
+    for visit in range(5000):
+        clock.now += 10
+        made = shop.choose()
+        if visit == 3000 or rng.random() < 0.1:
+            shop.reward(made.id, {"buy": visit != 3000, "back": rng.random() < 0.4})
+    assert shop.stats().arms["a"].estimate == pytest.approx(0.06, abs=0.012)  # 3.5 standard errors
+
+
+@pytest.mark.parametrize("step", [0, HOUR])
+def test_a_batch_that_is_rewarded_at_the_same_instant_is_no_outage(step, clock):
+    rng, made = random.Random(0), []
+    bandit = db.Bandit(["a", "b"], seed=0, default_reward=0, clock=clock)
+    for _ in range(40):
+        clock.now += step
+        made += (batch := bandit.choose_many(500))
+        bandit.reward_many((d.id, 1) for d in batch if rng.random() < {"a": 0.01, "b": 0.1}[d.arm])
+    assert share(made[1000:], "a") < 0.03

@@ -194,3 +194,74 @@ def test_a_visitor_keeps_their_arm_and_orders_after_logging_in(place, clock):
     assert not shop.reward_key("member 0", 5, idempotency_key="first")
     assert shop.reward_key("visitor 0", 2, idempotency_key="second")
     assert shop.stats().arms[seen[0]].total == 7
+
+
+def test_neither_a_removed_arm_nor_returning_keys_are_a_mismatch(clock):
+    rng, bandit = (
+        random.Random(0),
+        db.Bandit(list("abc"), seed=0, goal="decide", sticky_for=HOUR, clock=clock),
+    )
+    bandit.choose_many(2000)
+    bandit.remove_arm("c")
+    assert bandit.results().mismatched == []
+    for _ in range(6000):
+        clock.now += 120
+        bandit.choose(key=rng.randrange(30))
+    assert bandit.results().mismatched == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_winner_that_collapses_is_no_longer_named(seed, clock):
+    rng, rates = random.Random(seed), {"a": 0.05, "b": 0.12, "c": 0.06}
+    bandit = db.Bandit(list(rates), seed=seed, goal="decide", clock=clock)
+    play(bandit, lambda arm: rng.random() < rates[arm], 10_000)
+    assert bandit.results().winner == "b"
+    rates["b"] = 0.02
+    play(bandit, lambda arm: rng.random() < rates[arm], 2000)
+    assert bandit.results().winner != "b"
+
+
+@pytest.mark.parametrize("typo", [1e6, -1e6])
+def test_a_corrected_typo_leaves_no_trace(typo):
+    rng, bandit = random.Random(0), db.Bandit(["a", "b"], "uniform", 0, reward_range=(-1e6, 1e6))
+    play(bandit, lambda arm: rng.random() < 0.05 + 0.05 * (arm == "b"), 6000)
+    before, made = bandit.results().arms["b"], bandit.choose()
+    bandit.reward(made.id, typo)
+    bandit.adjust(made.id, 1 - typo, idempotency_key="fix")
+    assert bandit.results().arms["b"].low == pytest.approx(before.low, abs=0.002)
+
+
+def test_revised_counts_leave_no_trace(clock):
+    bandit = db.Bandit(["a", "b"], clock=clock)
+    rows = [
+        {"time": clock.now - day * DAY, "arm": arm, "trials": 2000, "reward": won}
+        for day in range(1, 8)
+        for arm, won in (("a", 100), ("b", 160))
+    ]
+    bandit.record_counts([rows[0] | {"reward": 4e9}, *rows[1:]])
+    bandit.record_counts(rows)
+    assert bandit.results().winner == "b"
+
+
+def test_equal_rewards_show_no_best_arm_and_no_certainty():
+    play(bandit := db.Bandit(["a", "b"], "uniform", 0), lambda _: 1, 50)
+    assert [arm.chance_best for arm in bandit.results().arms.values()] == [0.5, 0.5]
+    play(bandit := db.Bandit(["a"]), lambda _: 30, 1)
+    assert bandit.stats().arms["a"].low < 20
+
+
+def test_segments_that_differ_get_their_own_arms_while_deciding_or_from_counts(clock):
+    rng, bandit = random.Random(0), db.Bandit(["a", "b"], seed=0, goal="decide")
+    for segment in "ab" * 5000:
+        made = bandit.choose(segment=segment)
+        bandit.reward(made.id, rng.random() < (0.15 if made.arm == segment else 0.05))
+    (counted := db.Bandit(["a", "b"], clock=clock)).record_counts(
+        {"time": clock.now - day * DAY, "arm": arm, "segment": segment, "trials": 2000}
+        | {"reward": 120 if arm == segment else 80}
+        for day in range(1, 8)
+        for arm in "ab"
+        for segment in "ab"
+    )
+    for segment in "ab":
+        assert bandit.stats(segment).arms[segment].share > 0.8
+        assert counted.probabilities(segment=segment)[segment] > 0.8

@@ -1,5 +1,6 @@
 """Defaults that could give a wrong result, lose data or leak it."""
 
+import copy
 import random
 import uuid
 
@@ -154,3 +155,50 @@ def test_an_outcome_waits_for_its_decision_and_counts_as_unmatched_after_a_week(
     clock.now += 8 * DAY
     stats = bandit.stats()
     assert (stats.arms["a"].total, stats.waiting, stats.unmatched) == (3, 0, 1)
+
+
+@pytest.mark.parametrize("fallback", [False, True])
+def test_a_key_that_leaves_a_broken_arm_still_gets_a_whole_ranking(fallback, place):
+    limits = {"objective": {"cost": -1}, "guardrails": {"ok": (0.9, None)}}
+    bandit = db.Bandit(["a", "b"], sticky_for=DAY, **limits, **place)
+    bandit.choose(key="ann", available=["a"])
+    play(bandit, lambda _: {"ok": 0, "cost": 1}, 50, available=["a"])
+    ranking = bandit.rank(2, key="ann", fallback=fallback)
+    assert [made[1:] for made in ranking] == [("b", 1), ("a", 1)]
+    assert (db.Bandit(**place) if place else bandit).stats() == bandit.stats()
+
+
+def test_a_copy_agrees_on_traffic_without_a_segment_once_there_is_one(clock):
+    bandit = db.Bandit(
+        ["a", "b"], "uniform", 0, objective={"ok": 1}, metrics=["ok", "ms"], clock=clock
+    )
+    bandit.choose(segment="eu")
+    both = bandit, copy.copy(bandit)
+    for one in both:
+        play(one, lambda arm: {"ok": 1, "ms": 10 + 10 * (arm == "b")}, 200)
+    assert both[0].results() == both[1].results()
+    assert bandit.results().arms["b"].metrics["ms"].value == pytest.approx(10)
+
+
+def test_a_linked_person_is_one_key_in_the_log(sqlite):
+    bandit = db.Bandit(["a"], store=sqlite, sticky_for=DAY)
+    bandit.choose(key="visitor")
+    bandit.link_keys("visitor", "member")
+    bandit.choose(key="member")
+    header, rows = bandit.log()
+    assert len({row[header.index("key")] for row in rows}) == 1
+
+
+def test_orders_without_names_are_told_apart_by_their_times_jobs_and_terms(clock):
+    bandit, start = db.Bandit(["a"], sticky_for=HOUR, default_reward=0, clock=clock), clock.now
+    for wait in (0, 60, 600):
+        clock.now += wait
+        bandit.choose(key="ann")
+    assert [bandit.reward_key("ann", 30, time=start + at) for at in (10, 100, 100)] == [1, 1, 0]
+    for _ in range(12):
+        clock.now += HOUR
+        bandit.choose(key="ann")
+        job = [{"key": "ann", "reward": 5}, {"key": "nobody", "reward": 5}]
+        assert (bandit.reward_keys(job), bandit.reward_keys(job)) == (1, 0)
+    assert bandit.reward_keys([{"key": "ann", "reward": 1, "time": start + HOUR}]) == 1
+    assert (bandit.stats().arms["a"].total, bandit.stats().unmatched) == (121, 1)

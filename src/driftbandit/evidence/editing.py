@@ -55,6 +55,9 @@ def remeasure(evidence: Evidence) -> None:
     scatter = cells[..., SCATTER] + cells[..., column.UNSQUARED] * evidence.assumed_variance
     size = evidence.gains + evidence.losses
     evidence.typical = float((scatter + surplus * means).sum() / size) if size else 0.0
+    for end in (evidence.least[0], evidence.greatest[0]):
+        if size and abs(end - evidence.base()) > (abs(means) + np.sqrt(abs(scatter))).max() * 1.01:
+            evidence.forget_extreme(end)  # no cell can hold it
 
 
 def _residual_variance(n: np.ndarray, means: np.ndarray) -> float:

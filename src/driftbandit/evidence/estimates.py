@@ -73,8 +73,9 @@ def estimates(
     least, greatest = float(evidence.least[0]), float(evidence.greatest[0])
     if silent:
         least, greatest = min(least, evidence.base()), max(greatest, evidence.base())
-    if bounds and least == greatest:
-        least, greatest = bounds
+    if least == greatest:  # which does not show that no other reward can come
+        far = least if least == 1 else 2 * least or 1.0
+        least, greatest = bounds or (min(far, 0.0), max(far, 0.0))
     n, mean, variance = window(observer, cells, 0, RECENT * math.sqrt(_rarity(cells)))
     if not n.any():
         return Estimates(mean, mean, mean)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from driftbandit.evidence import periods as column
-from driftbandit.evidence.delays import Delays
+from driftbandit.evidence.delays import SHORTEST, Delays
 from driftbandit.evidence.periods import PER_METRIC, Periods, blank_periods, routine
-from driftbandit.kernel import lean_kernel
+from driftbandit.kernel import inline, lean_kernel
 
 MOST_PERIODS, LEAST_PERIODS, ROOM = 512, 12, 500_000  # the last is numbers, in a table
 MOST_INVERSE = 20.0  # of a probability, so that one rare decision is no mismatch
@@ -73,8 +73,16 @@ class Evidence:
     ) -> None:
         for metric in range(len(after)):
             self.periods.revise(period, arm, metric, weight, before[metric], after[metric])
+        self.forget_extreme(before[0])
         self._measure(before, -weight)
         self._measure(after, weight)
+
+    def forget_extreme(self, value: float) -> None:
+        """A wild outcome that has been taken back must not leave the range as wide."""
+        if value == self.greatest[0] and value > self.base() + 30.0 * self.typical:
+            self.greatest[0] = max(self.base() + 3.0 * self.typical, self.least[0])
+        if value == self.least[0] and value < self.base() - 30.0 * self.typical:
+            self.least[0] = min(self.base() - self.typical, self.greatest[0])
 
     def note_repeat(self, earlier: float, total: float, count: float, surplus: float) -> None:
         """A trial has been counted, or has gained a surplus, whose user had earlier ones."""
@@ -109,6 +117,11 @@ def read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndar
     periods, silence, at = evidence.periods, evidence.silence[metric], PER_METRIC * metric
     is_timed = delays.counts[len(delays.counts) - 1] > 0.0
     out = np.zeros((4, periods.count, periods.cells.shape[1]))
+    heard = periods.count  # later periods, made at this very instant, may be a batch under way
+    while heard and now - periods.spans[heard - 1].end < SHORTEST:
+        if _is_heard(periods, heard - 1):
+            break
+        heard -= 1
     for period in range(periods.count):
         start, end = periods.spans[period].start, periods.spans[period].end
         made = 0.5 * (start + end)
@@ -120,7 +133,7 @@ def read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndar
             complete = 1.0
             may_come = now - made < evidence.window and (is_timed or made > delays.began)
             if n < trials - 1e-9 and may_come:
-                complete = delays.share_between(arm, start, end, now)
+                complete = delays.share_between(arm, start, end, now) if period < heard else 0.0
             if not np.isnan(silence):
                 total -= n * silence
                 if 1e-9 < n < trials:
@@ -132,6 +145,14 @@ def read(evidence: Evidence, delays: Delays, metric: int, now: float) -> np.ndar
                 out[SCATTER, period, arm] = scatter
             out[COMPLETE, period, arm] = complete
     return out
+
+
+@inline
+def _is_heard(periods: Periods, period: int) -> bool:
+    outcomes = 0.0
+    for arm in range(periods.cells.shape[1]):
+        outcomes += periods.cells[period, arm, column.OUTCOMES]
+    return outcomes > 0.0
 
 
 def blank_evidence(n_arms: int, n_metrics: int = 1, room: int = ROOM) -> Evidence:

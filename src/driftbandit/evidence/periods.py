@@ -174,7 +174,13 @@ class Periods:
                 self.cells[period, arm, column] = 0.0
 
     def remap_arms(self, origins: Sequence[int]) -> None:
-        self.cells, self.is_open = by_arm(self.cells, origins, axis=1), False
+        """Inverse probabilities go on adding up to the trials of the arms that are left."""
+        before = self.cells[..., TRIALS].sum(axis=1, keepdims=True)
+        self.cells = cells = by_arm(self.cells, origins, axis=1)
+        left = cells[..., TRIALS].sum(axis=1, keepdims=True) / np.maximum(before, 1e-9)
+        spread = (cells[..., INVERSE_SQUARED] - cells[..., INVERSE]) * left**2
+        cells[..., INVERSE] *= left
+        cells[..., INVERSE_SQUARED], self.is_open = cells[..., INVERSE] + spread, False
 
 
 @inline

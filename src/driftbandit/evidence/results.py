@@ -42,6 +42,7 @@ class Experiment:
     metrics: Sequence[str] = ()  # those after the objective
     paused: Sequence[str] = ()
     contextual: bool = False
+    abandoned: Sequence[str] = ()  # the bandit has lately given them little traffic
     banked: tuple[float, float] = (0.0, 0.0)  # the gain over removed arms
 
     def cells(self, metric: int = 0) -> Cells:
@@ -63,7 +64,7 @@ def results_of(experiment: Experiment) -> Results:
     verdict = judge(cells, sign, candidates) if cells.trials[:, candidates].any() else None
 
     chances = candidates / candidates.sum()
-    if verdict:
+    if verdict and cells.width:
         recent = cells.where(~(cells.starts < verdict.changed))
         chances = _chances_of_best(recent, sign, candidates, verdict.leader)
     compared = [_compared(cells, other)]
@@ -193,6 +194,9 @@ def _conclusion(
         min(e.periods.spans[0]["start"] for e in experiment.strata.values() if e.periods.count)
     )
     wait = max(min(WEEK, evidence.window) - age, 0.0) if evidence.is_silent() else 0.0
+    if verdict.is_settled and leader in experiment.abandoned:
+        text = f"No winner: {lead} overall, but the bandit has lately turned away from {leader}."
+        return "waiting", f"{text} {stay}", None
     if verdict.is_settled and experiment.contextual:
         text = f"{leader} is the best single arm: {lead}. Another may be better in some contexts."
         return "contexts", f"{text} {stay}", None

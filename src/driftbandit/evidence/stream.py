@@ -27,7 +27,7 @@ RECENT = 1500.0  # trials, or so many rewards where those are rare
 class Review(NamedTuple):
     has_changed: bool  # an arm's mean, as its stretch says
     needs_table: bool
-    answer_rate: float  # the most outcomes that a trial may have in the end
+    answer_rate: float  # the outcomes that a trial may have in the end
     is_constant: bool  # all the rewards are equal
 
 
@@ -200,7 +200,7 @@ def _review(observer: Observer, delays: Delays, is_timed: bool, now: float) -> t
     if is_timed:
         _review_delays(evidence, delays, now)
     has_changed, common = review(observer, delays, now), len(observer.taught)
-    rate = delays.rates[common] * (1.0 + delays.tails[common])
+    rate = delays.rates[common] * (1.0 + min(delays.tails[common], 1.0))
     return has_changed, needs_table(observer), rate, evidence.least[0] == evidence.greatest[0]
 
 
@@ -214,7 +214,8 @@ def _has_drifted(observer: Observer, timing: Timing, now: float) -> bool:
 
 def _recent(observer: Observer, timing: Timing, now: float) -> np.ndarray:
     evidence, cells = observer.evidence, read(observer.evidence, timing.delays, 0, now)
-    left = RECENT * max(evidence.trials / max(evidence.outcomes, 1.0), 1.0)
+    rarity = evidence.trials * evidence.typical / max(evidence.gains + evidence.losses, 1e-300)
+    left = RECENT * max(evidence.trials / max(evidence.outcomes, 1.0), 0.5 * rarity, 1.0)
     out = np.zeros((3, cells.shape[2]))
     for period in range(cells.shape[1] - 1, -1, -1):
         for arm in range(cells.shape[2] if left > 0.0 else 0):

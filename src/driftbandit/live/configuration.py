@@ -109,6 +109,11 @@ class Configuration:
             return total
         return value
 
+    def has_gain(self, metrics: dict[str, float]) -> bool:
+        """Whether any metric adds to the objective, though others may outweigh it."""
+        weights = (self.settings.objective or {}).items()
+        return any(weight > 0 and metrics.get(name, 0.0) > 0 for name, weight in weights)
+
     def listed(self, value: Value) -> list[float]:
         """Each metric in order, or NaN if it came before the bandit had that metric."""
         given = value if isinstance(value, dict) else {}

@@ -160,7 +160,7 @@ class DecisionLog:
     def _later(self, made: Decided) -> dict[str, Any]:
         details, standing = made.details, self.config.settings.arm_features or {}
         return {
-            "key": details.key,
+            "key": details.linked or details.key,
             "visit": details.visit,
             "segment": details.segment,
             "position": details.position,

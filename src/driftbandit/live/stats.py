@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from driftbandit.errors import InputError, suggestion
 from driftbandit.evidence import estimates
 from driftbandit.evidence.comparisons import differences
 from driftbandit.evidence.delays import Delays
+from driftbandit.evidence.evidence import Evidence
 from driftbandit.evidence.observer import Observer
+from driftbandit.evidence.periods import INVERSE, OFFERED, TRIALS
 from driftbandit.evidence.results import Experiment
 from driftbandit.limits import MAX_MAGNITUDE
 from driftbandit.live.calls.decisions import probabilities
@@ -140,8 +143,20 @@ def experiment(state: State, name: str | None, now: float) -> Experiment:
         state.config.metrics,
         [arm.name for arm in state.arms.values() if arm.paused],
         state.config.contextual,
+        _abandoned(state, segment.stream.view().evidence),
         learning.banked if name is None else (0.0, 0.0),
     )
+
+
+def _abandoned(state: State, evidence: Evidence) -> list[str]:
+    """The arms that have had far less than an even share of the latest trials that were drawn."""
+    cells = evidence.periods.cells[: evidence.periods.count][::-1]
+    cells = cells[cells[..., INVERSE].any(axis=1)]
+    trials = cells[..., TRIALS].sum(axis=1)
+    recent = cells[trials.cumsum() - trials < RECENT_DECISIONS].sum(axis=0)
+    is_left = recent[:, TRIALS] < 0.3 * recent[:, OFFERED] - 3
+    limited = state.settings.shares or {}
+    return [name for name in compress(state.names, is_left) if name not in limited]
 
 
 def _segment(state: State, name: str | None) -> Segment:

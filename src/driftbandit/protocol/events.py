@@ -26,9 +26,10 @@ class Details(NamedTuple):
     forced: bool | None = None  # it counts for nothing
     holdout: Holdout | None = None
     key: str | None = None  # a digest, since keys often identify people
+    linked: str | None = None  # the digest that its term began under, if that was another
     term: int | None = None  # the number of its term's first decision, if it is a later visit
     visit: int | None = None  # its place in the term, from 1
-    earlier: tuple[int, float] | None = None  # the key's earlier terms on this arm, and their total
+    earlier: tuple[int, float] | None = None  # a returning key's terms on this arm, and their total
     unit: tuple[float, int, Value | None] | None = None  # the lift's trial, if the key changed arm
     made_at: float | None = None  # if a client drew it earlier
     context: Context | None = None

@@ -166,10 +166,10 @@ class CompiledBandit(Site):
         learning: Any = self.state.learning
         while learning.asked < stop:
             found = self._serve(*self._arguments(stop))
-            due, learning.asked, learning.setup.now, answers, heard_zero, is_spent = found
+            due, learning.asked, learning.setup.now, answers, zeros, is_spent = found
             learning.setup.number = learning.asked
             learning.answers += answers
-            learning.heard_zero |= heard_zero
+            learning.zeros += zeros
             if is_spent:
                 learning.pool.learner.start(2 * learning.pool.learner.horizon)
             if due:
@@ -189,10 +189,10 @@ def _serve_bandit(
     seed: int,
     stop: int,
     last_round: int,
-) -> tuple[int, int, float, int, bool, bool]:
+) -> tuple[int, int, float, int, int, bool]:
     """Until a review is due, or the learner's horizon is spent. Decisions are numbered from 1."""
     evidence, is_planned = observer.evidence, observer.plans and observer.by_table
-    due, answers, heard_zero, rounds = _NOTHING, 0, False, 0
+    due, answers, zeros, rounds = _NOTHING, 0, 0, 0
     while not due and visits.count < stop and rounds < last_round:
         visit, now = visits.report(), visits.now
         if visit >= 0:
@@ -201,7 +201,7 @@ def _serve_bandit(
                 continue
             reward = evidence.sign * visits.rewards[visit]
             reward = min(max(reward, wrapped.least), wrapped.greatest)
-            answers, heard_zero = answers + 1, heard_zero or reward <= 0.0
+            answers, zeros = answers + 1, zeros + (reward <= 0.0)
             allocation.tried[arm] = True
             if observe(observer, timing, True, now, made, visit + 1, arm, 1.0, math.nan, reward):
                 due = _OUTCOME
@@ -224,7 +224,7 @@ def _serve_bandit(
             rounds = wrapped.played(arm, number)
         if decide(observer, timing, True, now, now, number, arm, chance, 1.0, 0.0):
             due = _DECISION
-    return due, visits.count, visits.now, answers, heard_zero, rounds >= last_round
+    return due, visits.count, visits.now, answers, zeros, rounds >= last_round
 
 
 class Platform(Site):

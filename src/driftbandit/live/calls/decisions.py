@@ -49,6 +49,7 @@ class Decider:
         if request.retry and (earlier := earlier_answer(journal, request.retry)):
             return earlier[1]
         more: dict[str, Any] = {"position": 1} if n else {}
+        left = request.available  # a key's first position may be drawn from fewer
         if request.force:
             more["forced"] = True
             arm, chance, group, term = request.force, 1.0, None, None
@@ -61,8 +62,8 @@ class Decider:
             more["holdout"] = group.holdout
         decisions = [self._record(request, arm, chance, more, term)]
         while len(decisions) < n:
-            request.available, request.key, request.digest = list(request.available), None, None
-            request.available[state.arms[arm].number] = False
+            request.available = left = list(left)
+            left[state.arms[arm].number], request.key, request.digest = False, None, None
             arm, chance, group = self._draw(state, request, group)
             more = {"position": len(decisions) + 1, "fallback": fallback or None}
             more |= {"holdout": group and group.holdout, "forced": bool(request.force) or None}
@@ -156,6 +157,8 @@ class Decider:
             more["key"], more["visit"] = digest, term.visits + 1 if term else 1
             if term:
                 more["term"] = term.trial.number
+                if term.trial.details.key != digest:
+                    more["linked"] = term.trial.details.key
             elif person.terms:
                 more["earlier"] = keys.earlier(state, person, arm)
         details = PLAIN

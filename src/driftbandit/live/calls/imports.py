@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from driftbandit.errors import Conflict, ExpiredDecision, InputError, UnknownDecision
-from driftbandit.live.calls import outcomes
+from driftbandit.live.calls import keys, outcomes
 from driftbandit.live.calls.requests import check_room_for_segments
 from driftbandit.live.configuration import check_arm
 from driftbandit.live.features import check_features, inferred
-from driftbandit.live.ledger.ledger import COUNTS
+from driftbandit.live.ledger.ledger import COUNTS, RECEIPT
 from driftbandit.live.state.journal import Journal, log
 from driftbandit.live.state.state import plain_digest
 from driftbandit.protocol import events
@@ -27,28 +27,29 @@ DAY_AHEAD = 86_400.0  # a date without a zone may begin so far ahead of the cloc
 
 
 def reward_keys(journal: Journal, rows: Rows, wait: bool) -> int:
-    """An order of someone who saw no arm is passed over. Its content names one without a name."""
-    state, orders, seen = journal.state, list[Any](), Counter[str]()
+    """An order of someone who saw no arm is passed over, and counted as unmatched once."""
+    state, checked = journal.state, []
     for place, fields in rows:
         with naming(place):
             row = OrderRow.of(fields)
             when = journal.now if row.time is None else outcomes.happened(journal, row.time)
-            content = json.dumps([row.key, row.time, row.reward], sort_keys=True)
-            seen[content] += 1
-            name = row.idempotency_key or plain_digest(f"{content}{seen[content]}")
-            orders.append((when, len(orders), place, row, name))
+            checked.append((when, len(checked), place, row))
+    names = _names(journal, [row for *_, row in checked])
+    orders = [(*order, name) for order, name in zip(checked, names, strict=True)]
     digests = [state.digest(row.key) for *_, row, _ in orders]
     receipts = [
         outcomes.receipt_key(journal, plain_digest(row.key), name) for *_, row, name in orders
     ]
-    journal.ledger.read_ahead(state, (), [*digests, *receipts])
+    marks = [state.digest(f"unmatched\0{receipt}") for receipt in receipts]
+    journal.ledger.read_ahead(state, (), [*digests, *receipts, *marks])
     new = unknown = 0
-    for when, _, place, row, name in sorted(orders):
+    for when, number, place, row, name in sorted(orders):
         with naming(place):
             try:
                 new += outcomes.reward_key(journal, row.key, row.reward, name, when, wait)
             except (UnknownDecision, outcomes.NothingToRefund):
-                unknown += 1
+                unknown += not journal.ledger.get(RECEIPT, marks[number])
+                journal.ledger.put(RECEIPT, marks[number], True, journal.now)
             except ExpiredDecision:  # it is counted as refused
                 pass
     if unknown:
@@ -56,6 +57,19 @@ def reward_keys(journal: Journal, rows: Rows, wait: bool) -> int:
         if unknown == len(orders):
             log.warning("None of these %d orders has a key that had seen an arm by then.", unknown)
     return new
+
+
+def _names(journal: Journal, rows: list[Any]) -> Iterator[str]:
+    """An order without a name is known by its content and, without a time, by its job and term."""
+    contents = [json.dumps([row.key, row.time, row.reward], sort_keys=True) for row in rows]
+    job, seen = plain_digest("".join(sorted(contents))), Counter[str]()
+    for row, content in zip(rows, contents, strict=True):
+        if row.time is None and not row.idempotency_key:
+            person = keys.person_of(journal, journal.state.digest(row.key))[1]
+            term = keys.term_at(person, journal.now)
+            content += f"{job}{term and term.trial.number}"
+        seen[content] += 1
+        yield row.idempotency_key or plain_digest(f"{content}{seen[content]}")
 
 
 def record_counts(journal: Journal, rows: Rows) -> int:

@@ -10,7 +10,7 @@ from driftbandit.protocol import events
 from driftbandit.protocol.events import Decided, new
 from driftbandit.protocol.values import Value
 
-MOST_TERMS, MOST_ORDERS, MOST_TIMES = 8, 20, 12  # that a person keeps, and a term
+MOST_TERMS, MOST_ORDERS, MOST_TIMES = 100, 20, 12  # that a person keeps, and a term
 SKEW = 5.0  # seconds by which an order's time may seem to precede its visit
 _NOBODY = Person()
 
@@ -68,7 +68,7 @@ def ends(state: State, term: Term) -> float:
     return state.capped(term.renewed, term.trial.number) + (state.settings.sticky_for or 0.0)
 
 
-def earlier(state: State, person: Person, arm: str) -> tuple[int, float] | None:
+def earlier(state: State, person: Person, arm: str) -> tuple[int, float]:
     """How many terms the person has had with this arm, and their total value."""
     values = [
         t.counted if t.counted is not None else state.learning.default
@@ -76,7 +76,7 @@ def earlier(state: State, person: Person, arm: str) -> tuple[int, float] | None:
         if t.trial.arm == arm
     ]
     known = [state.config.weigh(value) for value in values if value is not None]
-    return (len(known), sum(known)) if known else None
+    return len(known), sum(known)
 
 
 def visit(journal: Journal, digest: str, person: Person, term: Term | None, made: Decided) -> None:
@@ -86,6 +86,8 @@ def visit(journal: Journal, digest: str, person: Person, term: Term | None, made
         if made.details.available:
             made = made._replace(details=made.details._replace(available=None))
         term = Term(made, time, time, time, made.id)
+        if person.terms and person.terms[0].visited + state.config.window < time:
+            person = person._replace(terms=person.terms[1:])
     else:
         trial, start, renewed, visited, latest, _, visits, *worth, times = term
         renewed = max(time, renewed) if state.settings.sticky_renew else renewed

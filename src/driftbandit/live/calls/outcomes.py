@@ -87,6 +87,9 @@ def reward_key(
     """`name` is the idempotency key."""
     plain, config = plain_digest(converted("key", as_key, key)), journal.state.config
     name = None if name is None else converted("idempotency_key", as_key, name)
+    when = journal.now if time is None else happened(journal, time)
+    if name is None and time is not None and _sells(journal):
+        name = f"at {converted('time', as_time, time)!r}"  # two orders are two times
     is_order = name is not None and not name.startswith(RETRY_PREFIX)
     is_refund = is_order and _is_refund(journal, given)
     value = _amount(config, given, "reward") if is_refund else config.reward(given)
@@ -94,7 +97,6 @@ def reward_key(
         receipt_key(journal, plain, name),
         is_order and journal.state.digest(f"order\0{name}"),
     ]
-    when = journal.now if time is None else happened(journal, time)
     return _order(journal, journal.state.keyed(plain), value, names, is_refund, when, wait)
 
 
@@ -353,15 +355,17 @@ def _amount(config: Configuration, given: Any, field: str) -> Value:
     return dict.fromkeys(config.metrics, 0.0) | amount if isinstance(amount, dict) else amount
 
 
+def _sells(journal: Journal) -> bool:
+    """Where silence counts for nothing, a key's rewards are measurements, and not orders."""
+    learning = journal.state.learning
+    may_sell = journal.state.config.may_be_silent and learning.answers and not learning.heard_zero
+    return bool(learning.default is not None or may_sell)
+
+
 def _is_refund(journal: Journal, given: Any) -> bool:
-    """Where silence counts for nothing, a key's rewards are measurements, which may be negative."""
-    config, learning = journal.state.config, journal.state.learning
-    amount = config.amount(given, "reward")
+    amount = journal.state.config.amount(given, "reward")
     parts = amount.values() if isinstance(amount, dict) else [amount]
-    sells = learning.default is not None or (
-        config.may_be_silent and learning.answers and not learning.heard_zero
-    )
-    return bool(sells) and min(parts) < 0 >= max(parts)
+    return min(parts) < 0 >= max(parts) and _sells(journal)
 
 
 def receipt_key(journal: Journal, target: str, name: str) -> str:

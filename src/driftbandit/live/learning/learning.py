@@ -33,7 +33,7 @@ from driftbandit.store.snapshots import Arrays, Snapshot, prefixed, under
 LEAST_UNANSWERED = 30  # trials, before silence is taken for 0
 MOST_WEIGHT = 20.0  # of a trial that a contextual policy seldom gives to its arm
 _MARKS = (
-    *("default", "by_table", "asked", "answers", "heard_zero", "is_revised"),
+    *("default", "by_table", "asked", "answers", "zeros", "is_revised"),
     *("aimed", "banked", "settling", "reviewed", "heavy_keys"),
 )
 
@@ -58,7 +58,7 @@ class Learning:
         self.default, self.by_table = config.default, False
         self.heavy_keys: dict[str, int] = {}  # the visits of those that have far more than most
         self.asked = self.answers = 0  # trials, and their first outcomes
-        self.heard_zero = self.is_revised = False
+        self.zeros, self.is_revised = 0, False  # those of the outcomes that told of no gain
         self.reviewed = 0.0  # those two together, beyond which silence is worth judging again
         self.settling = 0  # where silence counts, a contextual policy waits for later trials
         self.shares: np.ndarray | None = None  # while the goal is to decide, and that is open
@@ -70,9 +70,10 @@ class Learning:
 
     def prefer(self, name: str | None, rows: Any) -> None:
         """Write the chance that the learners give each arm that the allocation asks about."""
-        if self.shares is not None:
+        segment = self.segments.by_name.get(name) if name else None
+        if self.shares is not None and not (segment and self.segments.differs(segment)):
             self.setup.allocator.prefer(self.shares)
-        elif name and (segment := self.segments.by_name.get(name)) and segment.learner:
+        elif segment and segment.learner:
             self.segments.prefer(segment, rows, self.is_planned)
         else:
             self.pool.prefer(self.setup, rows, self.is_planned)
@@ -82,8 +83,9 @@ class Learning:
         if name is None:
             return self.segments.rest
         if name not in self.segments.by_name:
-            segment = self.segments.add(name)
-            self._instruct(segment)
+            is_first, segment = not self.segments.by_name, self.segments.add(name)
+            for new in self.segments if is_first else [segment]:
+                self._instruct(new)
             self._start_learners([s for s in self.segments.without_learner() if s is segment])
             self.guardrails.make_room(segment.number + 1)
         return self.segments.by_name[name]
@@ -109,6 +111,8 @@ class Learning:
             self.setup.encoder.note(inputs)
         if offered:
             self.offered[:] = offered
+        if details.earlier:  # a returning key's draw repeats its first, so it shows no mismatch
+            probability = 1.0
         if segment:
             busier = weight * segment.busier
             is_own_due = segment.stream.decide(now, at, number, arm, probability, weight, 0.0)
@@ -269,6 +273,11 @@ class Learning:
             self.aimed = events + min(events // 50, 5000)
             self._aim()
 
+    @property
+    def heard_zero(self) -> bool:
+        """Whether zeros are reported. A free order now and then does not show that."""
+        return self.zeros * (20 if self.default is None else 5) > self.answers
+
     def may_be_silent(self) -> bool:
         """Whether a review may find that silence counts as 0, which it does not yet."""
         is_open = self.config.may_be_silent and self.default is None and not self.heard_zero
@@ -374,9 +383,10 @@ class Learning:
         if self.heard_zero or (self.answers > 0.9 * self.asked):
             return None
         if self.default is not None:
-            return None if 0.9 < found.answer_rate < 2 else self.default
+            is_answered = 0.9 < found.answer_rate < 2 and not self.config.settings.sticky_for
+            return None if is_answered and not found.is_constant else self.default
         # Where all rewards are equal, silence is all that tells the arms apart.
-        is_rare = found.answer_rate < (0.8 if found.is_constant else 0.5)
+        is_rare = found.is_constant or found.answer_rate < 0.5
         return self.config.zero if after_decision and is_rare and self.may_be_silent() else None
 
     def _switch(self, default: Value | None, by_table: bool) -> None:

@@ -95,6 +95,9 @@ class Segments:
         observer = blank_observer(self.setup.n_arms, len(self.setup.config.metrics) + 1, room)
         return Stream(observer, self.pool.stream.timing, False)
 
+    def differs(self, segment: Segment) -> bool:
+        return bool(segment.learner and self.differences.separate[segment.number])
+
     def trains_pool(self, segment: Segment) -> bool:
         """The pool serves the segments that are alike or, if most differ, the new ones."""
         return self.differences.most_differ or not self.differences.separate[segment.number]

@@ -56,7 +56,7 @@ def finish(state: State) -> None:
         changes["max_pending"] = None
     if state.settings.default_reward is None and not evidence.least[0] < evidence.greatest[0]:
         changes["default_reward"] = AUTO
-    state.learning.heard_zero = bool(evidence.least[0] <= 0)
+    state.learning.zeros = state.learning.answers * bool(evidence.least[0] <= 0)
     sequence = state.sequence
     for event in (events.Configured(state.time, changes), events.Ticked(state.time, True)):
         apply(state, event)

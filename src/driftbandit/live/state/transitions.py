@@ -85,8 +85,8 @@ def _rewarded(state: State, event: events.Rewarded) -> None:
     if arm is None or details.fallback:
         return
     if is_first:
-        if amount <= 0:
-            learning.heard_zero = True
+        if amount <= 0 and not (type(value) is dict and state.config.has_gain(value)):
+            learning.zeros += 1
         if not arm.tried:
             _tried(state, arm)
         if state.config.is_guarded and learning.default is None:
