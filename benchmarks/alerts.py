@@ -167,5 +167,5 @@ def shop(rng, runs=10, days=14):
 if __name__ == "__main__":
     for part in (steady, swings, late, outages, shop):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            part(np.random.default_rng(0))
+            part(np.random.default_rng(1))
             print()

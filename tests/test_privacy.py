@@ -45,7 +45,8 @@ def test_a_store_that_was_shared_on_purpose_stays_so(tmp_path):
     os.chmod("store.db", 0o660)
     with db.Bandit(["a"], store="store.db") as bandit:
         bandit.choose()
-        assert set(modes(tmp_path).values()) == {0o660}
+        found = modes(tmp_path)
+    assert {found[f"store.db{end}"] for end in ("", "-wal", "-shm")} == {0o660}
 
 
 @pytest.mark.parametrize(("mode", "private"), [(0o600, False), (0o640, True), (0o444, True)])

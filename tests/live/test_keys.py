@@ -233,12 +233,13 @@ def test_a_cancelled_decision_leaves_the_lift(keyed):
     assert bandit.stats().lift.value == pytest.approx(0)
 
 
-def test_a_warm_start_counts_a_keys_visits_as_one_trial(sqlite, tmp_path):
+def test_a_warm_start_counts_a_keys_visits_as_one_trial(sqlite, clock, tmp_path):
     settings = {"sticky_for": 600, "default_reward": 0}
-    with db.Bandit(["only"], store=sqlite, **settings) as shop:
+    with db.Bandit(["only"], store=sqlite, clock=clock, **settings) as shop:
         arms_of(shop, list(range(20)) * 10)
         for user in range(10):
             shop.reward_key(user, 30)
+        clock.now += 600
         shop.export(tmp_path / "log.csv")
     only = db.Bandit(["only"], warm_start=tmp_path / "log.csv", **settings).results().arms["only"]
     assert (only.trials, only.mean) == (20, 15)

@@ -96,7 +96,9 @@ def test_one_key_cannot_decide_and_is_named_by_its_digest(clock):
         if paid[-1]:
             bandit.reward(made.id, 1)
     stats = bandit.stats()
-    assert stats.arms["a"].low < sum(paid) / len(paid) < stats.arms["a"].high < 0.09
+    arm, rate = stats.arms["a"], sum(paid) / len(paid)
+    assert arm.low < rate < arm.high
+    assert arm.estimate == pytest.approx(rate, abs=0.012)  # 3.5 standard errors
     ((digest, visits),) = stats.heavy_keys.items()
     assert (len(digest), visits) == (24, pytest.approx(1800, abs=125))
 

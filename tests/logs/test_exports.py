@@ -543,8 +543,9 @@ def test_latencies_that_would_be_ranked_wrongly_are_not_taken_in_silence(saved):
     with pytest.raises(InputError, match=r"'-1' seems to mark a failure.*--missing-reward"):
         read(path, reward="rtt", minimize=True)
     assert means(read(path, reward="rtt", minimize=True, missing_reward=970)) == {"a": 20, "b": 500}
-    assert said(db.from_trace([[20, 30], [20, -1]], minimize=True), "costs are -1")
-    assert not said(db.from_trace([[0, -1], [-1, -1]], minimize=True), "Warning")
+    with pytest.raises(InputError, match="costs are -1"):
+        db.from_trace([[20, 30], [20, -1]], minimize=True)
+    assert db.from_trace([[0, -1], [-1, -1]], minimize=True).n_arms == 2
 
 
 @pytest.mark.parametrize("row", ['a,"120,000","1,200"', "a,120.000,1.200"])

@@ -162,6 +162,8 @@ def _judge(
     for other in range(len(stretches)):
         theirs = stretches[other]
         is_alike = (theirs.level - theirs.before) * (after.mean - before.mean) > 0.0
+        # One that has swung back since may have been low just when this arm had its trials.
+        is_alike |= theirs.start > periods.spans[step.split].start
         if is_alike and theirs.start > max(own.start, theirs.own_start) and not is_drastic:
             return SWING
         if other != arm:

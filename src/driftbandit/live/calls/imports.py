@@ -28,7 +28,7 @@ DAY_AHEAD = 86_400.0  # a date without a zone may begin so far ahead of the cloc
 
 def reward_keys(journal: Journal, rows: Rows, wait: bool) -> int:
     """An order of someone who saw no arm is passed over, and counted as unmatched once."""
-    state, checked = journal.state, []
+    state, checked = journal.state, list[Any]()
     for place, fields in rows:
         with naming(place):
             row = OrderRow.of(fields)

@@ -136,8 +136,9 @@ def _fill_history(state: State, old: dict[str, Any], arrays: Arrays) -> None:
         if evidence.is_silent() or 0 < evidence.least[0] == evidence.greatest[0]:
             sums = _by_decision(evidence, timing, state.time, *sums)
         n, total, squares = sums
-        means = total[n > 1e-6] / n[n > 1e-6]
-        _widen(evidence, means.min(initial=math.inf), means.max(initial=-math.inf))
+        if evidence.is_silent():  # a term may be worth more than any one reward
+            means = total[n > 1e-6] / n[n > 1e-6]
+            _widen(evidence, means.min(initial=math.inf), means.max(initial=-math.inf))
         cells[..., column.TRIALS] = np.maximum(trials, n)
         cells[..., column.OUTCOMES], cells[..., column.TOTAL] = n, total
         cells[..., column.SCATTER] = np.maximum(squares - total**2 / np.maximum(n, 1e-9), 0.0)
