@@ -1,7 +1,7 @@
 """Generated worlds of traffic in real time, with late outcomes and a level that all arms share.
 
 Each family takes a NumPy generator, and draws a scenario: its size, level, delays and arms. The
-default's constants were fitted on `DEVELOPMENT`. `HELD_OUT` was played only once they were fixed.
+default's constants were fitted on `DEVELOPMENT`. `HELD_OUT` is only for scoring them.
 """
 
 from dataclasses import replace

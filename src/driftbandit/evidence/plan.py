@@ -90,7 +90,7 @@ class Plan:
         ratio = upside / (upside + gap)
         # A look is worth more where it soon tells the arms apart, since more time is left to gain.
         worth = (0.9 * ratio * (1.0 + self.fitted_at * (gap * gap + variance) / 50) ** 0.33) ** 1.25
-        odds = min(0.52 * ratio**0.89 + worth / (1.0 + worth), 1.0)
+        odds = min(0.7 * ratio**0.89 + 1.35 * worth / (1.0 + worth), 1.0)
         if self.is_down(arm) and not self.is_down(leader):
             return odds * min(0.1 / math.sqrt(self.outages[arm, 0]) + 0.003, 0.03)
         return max(odds, self.probes[arm])
@@ -178,7 +178,7 @@ def _fit_level(
     rows = np.zeros((len(rough), 2))
     for period in range(len(rough)):
         for arm in range(rough.shape[1] if spans[period].end <= cut else 0):
-            trust = min(counts[COMPLETE, period, arm], 1.0) ** 2  # the delays are only estimated
+            trust = min(counts[COMPLETE, period, arm], 1.0)  # the delays are only estimated
             rows[period, 0] += trust * counts[N, period, arm] * rough[period, arm]
             rows[period, 1] += trust * counts[SUM, period, arm]
     level.fit(spans, rows, now, plan.level)

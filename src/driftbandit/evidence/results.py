@@ -164,6 +164,9 @@ def _conclusion(
         by = "hour" if verdict.cycle == DAY else "weekday"
         text = f"The lead recurs by {by}: {former} is better {when}, and {leader} at other times."
         return "recurs", f"{text} {stay}", None
+    if leader in experiment.abandoned and not _other_leader(experiment, verdict.leader):
+        text = f"{leader} did best where the arms ran together, but the bandit has lately left it"
+        return "waiting", f"No winner yet: {text}. {stay}", None
     changed = ""
     if verdict.former >= 0:
         when = experiment.moment(verdict.changed)
@@ -194,9 +197,6 @@ def _conclusion(
         min(e.periods.spans[0]["start"] for e in experiment.strata.values() if e.periods.count)
     )
     wait = max(min(WEEK, evidence.window) - age, 0.0) if evidence.is_silent() else 0.0
-    if verdict.is_settled and leader in experiment.abandoned:
-        text = f"No winner: {lead} overall, but the bandit has lately turned away from {leader}."
-        return "waiting", f"{text} {stay}", None
     if verdict.is_settled and experiment.contextual:
         text = f"{leader} is the best single arm: {lead}. Another may be better in some contexts."
         return "contexts", f"{text} {stay}", None
