@@ -35,7 +35,7 @@ def reward_keys(journal: Journal, rows: Rows, wait: bool) -> int:
             when = journal.now if row.time is None else outcomes.happened(journal, row.time)
             checked.append((when, len(checked), place, row))
     names = _names(journal, [row for *_, row in checked])
-    orders = [(*order, name) for order, name in zip(checked, names, strict=True)]
+    orders: list[Any] = [(*order, name) for order, name in zip(checked, names, strict=True)]
     digests = [state.digest(row.key) for *_, row, _ in orders]
     receipts = [
         outcomes.receipt_key(journal, plain_digest(row.key), name) for *_, row, name in orders
