@@ -75,6 +75,7 @@ def _use_live(policy: Policy) -> None:
             bandit.cancel(bandit.choose(context).id)
             bandit.stats(), bandit.results(), bandit.timeline()
             bandit.add_arm("c")
+            bandit.configure(minimize=True)  # which teaches a new learner the table
 
 
 def _use_simulated(policy: Policy) -> None:
